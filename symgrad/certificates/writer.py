@@ -20,7 +20,7 @@ from symgrad.results.findings import Finding, Flow
 from symgrad.results.statements import Hypothesis
 from symgrad.results.steps import ProofRecord, Survey
 from symgrad.runtime import limits, work
-from symgrad.runtime.budgets import budget, seconds_left, supervised
+from symgrad.runtime.budgets import with_time_to_spare
 from symgrad.syntax import node as nodes
 from symgrad.syntax import operations
 from symgrad.syntax.definitions import in_primitives
@@ -33,18 +33,14 @@ from symgrad.verifier.refusals import Rejected, Unreadable
 T = TypeVar("T")
 Certificate = dict[str, Any]
 
-# The verifier is far slower than the engine, and a verdict must not be lost in waiting for it.
-SECONDS_PER_CLAIM = 30.0
-_SHARE_OF_TIME_LEFT, _SPARE_SECONDS = 0.8, 0.2
 _NOT_SMALL = 10**8
-_OUT_OF_BUDGET = "writing and checking it would take more time or memory than there is"
 _GRADIENT_VERDICTS = {"proved": "gradient", "refuted": "not-gradient"}
 
 
 def finding_certificate(finding: Finding) -> Certificate:
     """The finding's certificate. Raises NoCertificate for a kind of claim that has none."""
     _require_supported(finding)
-    return _in_time(lambda: _certified(finding), claims=1)
+    return _in_time(lambda: _certified(finding))
 
 
 def proofs_certificate(records: list[ProofRecord]) -> Certificate:
@@ -55,7 +51,7 @@ def proofs_certificate(records: list[ProofRecord]) -> Certificate:
     for place, finding in findings:
         with located(place):
             _require_supported(finding)
-    steps = _in_time(lambda: _each_certified(findings), claims=len(findings))
+    steps = _in_time(lambda: _each_certified(findings))
     whole = _certificate(None, ALL_STEPS, "proved", {"steps": steps})
     if len(json.dumps(whole, indent=1)) > limits.FILE_BYTES:
         raise NoCertificate("it would be larger than the limit on files")
@@ -102,19 +98,15 @@ def _require_supported(finding: Finding) -> None:
         )
 
 
-def _in_time(job: Callable[[], T], claims: int) -> T:
+def _in_time(job: Callable[[], T]) -> T:
+    """The verifier is far slower than the engine, and a verdict must outlast the wait for it."""
     # The verifier's work is not metered, so a caller must not take this for a small job.
     work.charge(_NOT_SMALL)
     work.progress("writing a certificate")
-    # What is kept back is for reporting the verdict.
-    seconds = min(SECONDS_PER_CLAIM * claims, _SHARE_OF_TIME_LEFT * seconds_left() - _SPARE_SECONDS)
-    if seconds <= 0:
-        raise NoCertificate(_OUT_OF_BUDGET)
     try:
-        with budget(seconds=seconds):
-            return supervised(job)
-    except OutOfBudget:
-        raise NoCertificate(_OUT_OF_BUDGET) from None
+        return with_time_to_spare(lambda _: job(), [])
+    except OutOfBudget as error:
+        raise NoCertificate(str(error)) from None
 
 
 def _certificate(model: object, claim: str, verdict: str, evidence: object) -> Certificate:

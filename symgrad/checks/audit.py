@@ -1,19 +1,21 @@
 """How an update relates to the gradient of an objective.
 
-The verdicts come first, and need no closed form if a theorem or a witness gives them. Each has
-its own share of the budget, so one that runs out takes no other with it.
+The verdicts come first, and need no closed form if a theorem or a witness gives them. Each is
+a stage, so one that runs out of time takes no other with it.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from symgrad.checks.claims import relation
 from symgrad.checks.conditions import ascent_claim
 from symgrad.checks.decide import decide
 from symgrad.checks.multiples import positive_multiple
-from symgrad.checks.question import OPTIONAL_WORK, Decide
-from symgrad.checks.spot_values import simple_point, spot_values, variance_formula
-from symgrad.engine.cases import Cases, Components, by_cases, closed_forms, evaluate
+from symgrad.checks.question import Decide
+from symgrad.checks.spot_values import if_small, simple_point, spot_values, variance_formula
+from symgrad.engine.cases import Cases, Components, by_cases, closed_forms
 from symgrad.engine.scope import with_symbols
 from symgrad.engine.undiscounted import results_at_one
 from symgrad.errors import InputError, Undecided, blame
@@ -22,19 +24,17 @@ from symgrad.results.evidence import Because
 from symgrad.results.findings import Audit, Finding, Multiple, Relation
 from symgrad.results.statements import Hypothesis, Scope, Statement
 from symgrad.results.steps import SideBySide
-from symgrad.runtime.budgets import optional, stage
-from symgrad.runtime.work import attempt, progress, seconds_allowed
+from symgrad.runtime.stages import in_stages, stage
+from symgrad.runtime.work import attempt, progress, share
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import Node
 from symgrad.syntax.pretty import brief
 from symgrad.syntax.shapes import Shapes
 
-_WORK_FOR_A_VALUE = 4 * OPTIONAL_WORK
-_LARGEST_VALUE = 50_000
-# About three seconds' work. Where the meter underrates it, the clock ends it.
-_WORK_FOR_A_SIGN, _SECONDS_FOR_A_SIGN = 240_000_000, 10
-# Both grow in proportion once the stage has longer than this, as it never does by default.
-_USUAL_STAGE = 48
+T = TypeVar("T")
+
+# About three seconds' work. The share is as much under the default budget, and grows with it.
+_WORK_FOR_A_SIGN, _SHARE_FOR_A_SIGN = 240_000_000, 0.02
 # A relation for γ < 1 stands if the one at γ = 1 is among these.
 _ALLOWED_AT_ONE: dict[Relation, set[Relation]] = {
     "equal": {"equal"},
@@ -48,6 +48,14 @@ _DIFFERENT_AT_ONE = (
 
 
 def audit(model: Model, update: Node, objective: Node) -> Audit:
+    return in_stages(lambda: _audit(model, update, objective))
+
+
+def side_by_side(model: Model, updates: list[Node], objective: Node) -> SideBySide:
+    return in_stages(lambda: _side_by_side(model, updates, objective))
+
+
+def _audit(model: Model, update: Node, objective: Node) -> Audit:
     model = with_symbols(model, [update, objective])
     shapes = Shapes(model.parameters)
     shapes.require_update(update)
@@ -59,15 +67,19 @@ def audit(model: Model, update: Node, objective: Node) -> Audit:
     return _with_closed_forms(found)
 
 
-def side_by_side(model: Model, updates: list[Node], objective: Node) -> SideBySide:
-    audits = [audit(model, update, objective) for update in updates]
+def _side_by_side(model: Model, updates: list[Node], objective: Node) -> SideBySide:
+    audits = [_audit(model, update, objective) for update in updates]
     model = with_symbols(model, [*updates, objective])
     point = simple_point(model)
     figures = spot_values(model, point, audits)
     return SideBySide(Scope.on(model), tuple(map(_with_variance, audits)), point, figures)
 
 
-def _in_its_share(statement: Statement, check: Decide = decide) -> Finding:
+def _stage(name: str, about: Statement, job: Callable[[], T]) -> T:
+    return stage((name, about.claim, about.scope.hypotheses, *about.scope.ranges.items()), job)
+
+
+def _as_a_stage(statement: Statement, check: Decide = decide) -> Finding:
     def verdict() -> Finding:
         # Closed forms that an audit does not show would take long to send from a child process.
         found = check(statement)
@@ -76,16 +88,14 @@ def _in_its_share(statement: Statement, check: Decide = decide) -> Finding:
         return replace(found, gradient=replace(found.gradient, field=None, asymmetry=None))
 
     try:
-        return stage(verdict)
+        return _stage("verdict", statement, verdict)
     except Undecided as error:
         return Finding.undecided(statement, str(error))
 
 
 def _with_moderate_work(statement: Statement) -> Finding:
     """The finding, if it comes soon. A sign in many symbols is seldom proved by waiting."""
-    scale = max(1, seconds_allowed.get() / _USUAL_STAGE)
-    job = partial(decide, statement)
-    found = attempt(_WORK_FOR_A_SIGN * scale, job, _SECONDS_FOR_A_SIGN * scale)
+    found = attempt(max(_WORK_FOR_A_SIGN, share(_SHARE_FOR_A_SIGN)), partial(decide, statement))
     why = "the inner product is too hard to sign here; fix symbols, or give it to `decide`"
     return found or Finding.undecided(statement, why)
 
@@ -94,24 +104,25 @@ def _verdicts(model: Model, update: Node, objective: Node) -> Audit:
     gradient = nodes.call("grad", objective)
     progress("comparing the update with the gradient")
     equal = Statement(nodes.call("==", update, gradient), Scope.on(model))
-    equality = _in_its_share(equal, lambda statement: relation.on_its_cases(statement, decide))
+    equality = _as_a_stage(equal, lambda statement: relation.on_its_cases(statement, decide))
     scope = Scope.on(model).within(equality.scope.ranges).assuming(*equality.scope.hypotheses)
     # The relation is the first that holds, so each before it must be refuted.
     multiple, symmetry = None, None
     if equality.ruling == "refuted":
+        refuted = equality.statement.over(scope)
         try:
-            multiple = stage(lambda: positive_multiple(equality.statement.over(scope), decide))
+            multiple = _stage("multiple", refuted, partial(positive_multiple, refuted, decide))
         except Undecided:
             multiple = Multiple("undecided")
     if (multiple or equality).ruling != "proved":
         progress("checking whether the update is any gradient")
-        symmetry = _in_its_share(Statement(nodes.call("is_gradient", update), scope))
+        symmetry = _as_a_stage(Statement(nodes.call("is_gradient", update), scope))
     progress("checking whether the update ever opposes the gradient")
     ascends = Statement(ascent_claim(update, gradient), scope)
     if (multiple or equality).ruling == "proved":
         ascent = Finding(ascends, "proved", Because.PARALLEL)
     else:
-        ascent = _in_its_share(ascends, _with_moderate_work)
+        ascent = _as_a_stage(ascends, _with_moderate_work)
     found = Audit(update, objective, scope, ascent, equality, multiple, symmetry)
     if found.relation == "other-gradient" and symmetry and symmetry.ruling != "proved":
         if not _is_no_multiple_off_the_kinks(equality.statement.over(scope)):
@@ -137,7 +148,7 @@ def _is_no_multiple_off_the_kinks(equality: Statement) -> bool:
         )
 
     try:
-        return stage(is_refuted_in_a_case)
+        return _stage("off the kinks", equality, is_refuted_in_a_case)
     except Undecided:
         return False
 
@@ -166,14 +177,8 @@ def _checked_at_one(model: Model, found: Audit) -> Audit:
 def _if_small(found: Audit, formula: Node) -> Cases[Components] | None:
     """The formula's closed forms on the audit's whole scope, unless they take long."""
     assert found.scope.model is not None
-    try:
-        cases = optional(partial(evaluate, found.scope.model, formula), _WORK_FOR_A_VALUE)
-    except Undecided:
-        return None
-    if cases is None or cases.leaves_out_one:
-        return None
-    size = sum(value.size for _, components in cases.results for value in components.values())
-    return cases if size <= _LARGEST_VALUE else None
+    cases = if_small(found.scope.model, formula)
+    return None if cases is None or cases.leaves_out_one else cases
 
 
 def _with_closed_forms(found: Audit) -> Audit:

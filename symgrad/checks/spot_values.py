@@ -5,17 +5,35 @@ from functools import partial
 
 from symgrad.algebra.signs import line
 from symgrad.checks.question import OPTIONAL_WORK
-from symgrad.engine.cases import Components, evaluate
+from symgrad.engine.cases import Cases, Components, evaluate
 from symgrad.errors import InputError, Undecided
 from symgrad.mdp.model import Model
 from symgrad.results.findings import Audit
 from symgrad.results.steps import SpotValues
-from symgrad.runtime.budgets import optional
+from symgrad.runtime.stages import stage
+from symgrad.runtime.work import attempt
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import Interval, Point
 from symgrad.syntax.node import Node
 
-_WORK_FOR_A_VALUE = 4 * OPTIONAL_WORK
+_WORK_FOR_A_VALUE, _WORK_AT_ONCE = 4 * OPTIONAL_WORK, 10_000_000
+_LARGEST_VALUE = 50_000
+
+
+def if_small(model: Model, formula: Node) -> Cases[Components] | None:
+    """Return a formula's closed forms, as a stage of an audit, unless they take long."""
+
+    def small() -> Cases[Components] | None:
+        cases = attempt(_WORK_FOR_A_VALUE, partial(evaluate, model, formula), _WORK_AT_ONCE)
+        if cases is None:
+            return None
+        size = sum(value.size for _, parts in cases.results for value in parts.values())
+        return cases if size <= _LARGEST_VALUE else None
+
+    try:
+        return stage(("value", formula, *model.ranges.items()), small)
+    except Undecided:
+        return None
 
 
 def simple_point(model: Model) -> Point:
@@ -53,7 +71,7 @@ def _value(there: Model, formula: Node | None) -> Components | None:
     if formula is None:
         return None
     try:
-        cases = optional(partial(evaluate, there, formula), _WORK_FOR_A_VALUE)
-    except (InputError, Undecided):
+        cases = if_small(there, formula)
+    except InputError:
         return None
     return None if cases is None else cases.results[0][1]

@@ -32,9 +32,8 @@ _SMALL_AT_ONCE = 10_000_000
 _SMALL_UNITS_PER_MEGABYTE = 50_000
 _FREE_SECONDS = 0.1
 _LONGEST_ALARM = 10**8
-_SMALL_STAGE = 20_000_000
-_SHARE_TRIED_IN_PLACE = 0.05
-_SHARE_OF_A_STAGE = 0.4
+# What is kept back for a report, when a part of a job may run until the time is up.
+_SPARE_SHARE, _LEAST_SPARE_SECONDS, _MOST_SPARE_SECONDS = 0.2, 0.2, 10
 _PR_SET_PDEATHSIG = 1
 
 
@@ -63,6 +62,10 @@ _budget: ContextVar[_Budget] = ContextVar("budget", default=_Budget())  # noqa: 
 
 # Within a job: its budget, and when that ends.
 _running: ContextVar[tuple[_Budget, float]] = ContextVar("running", default=(_UNLIMITED, math.inf))
+# Whether the job runs in place, to start over in a child unless it turns out to be small.
+_is_on_trial = ContextVar("is_on_trial", default=False)
+# In a child: how to send the parent a result that it should have even if the child is killed.
+_send_early: ContextVar[Callable[[object], None]] = ContextVar("send_early")
 
 
 @contextmanager
@@ -94,11 +97,15 @@ def bounded(job: Callable[[], T]) -> T:
         started = time.monotonic()
         if hasattr(os, "fork"):
             units = limit.megabytes * _SMALL_UNITS_PER_MEGABYTE
-            seconds = min(limit.seconds, _SMALL_SECONDS)
-            quick = work.attempt(units, lambda: (_run(job),), seconds, _SMALL_AT_ONCE)
+            soon = started + min(limit.seconds, _SMALL_SECONDS)
+            token = _is_on_trial.set(True)
+            try:
+                quick = work.attempt_until(soon, units, lambda: (_run(job),), _SMALL_AT_ONCE)
+            finally:
+                _is_on_trial.reset(token)
             if quick:
                 return quick[0]
-        return _in_child(job, started, may_repeat=True)
+        return _in_child(job, limit, started + limit.seconds, may_repeat=True)
 
 
 def bounded_once(job: Callable[[], T]) -> T:
@@ -122,7 +129,8 @@ def bounded_here(job: Callable[[], T], stage: str) -> T:
     at_once = limit.megabytes * _SMALL_UNITS_PER_MEGABYTE
     started = time.monotonic()
     with notices.held_back(), suppress(_TimeIsUp), _alarm(limit.seconds):
-        finished = work.attempt(math.inf, lambda: (_run(job),), limit.seconds, at_once)
+        deadline = started + limit.seconds
+        finished = work.attempt_until(deadline, math.inf, lambda: (_run(job),), at_once)
         if finished:
             return finished[0]
     if time.monotonic() - started < limit.seconds:
@@ -157,37 +165,25 @@ def _alarm(seconds: float) -> Iterator[None]:
 def supervised(job: Callable[[], T]) -> T:
     """Run the job once, in a child process. What it prints is lost, and its result is pickled."""
     with notices.held_back():
-        return _in_child(job, time.monotonic(), may_repeat=False)
+        limit = _budget.get()
+        return _in_child(job, limit, time.monotonic() + limit.seconds, may_repeat=False)
 
 
-def seconds_left() -> float:
-    """Return the time that the budget in force still allows."""
-    return min(_budget.get().seconds, _running.get()[1] - time.monotonic())
+def with_time_to_spare(job: Callable[[Callable[[object], None]], T], kept: list[Any]) -> T:
+    """Run a part of a bounded job, and end it a little before the run's time is up.
 
-
-def stage(job: Callable[[], T]) -> T:
-    """Run one part of a bounded job, within a share of the time that is left.
-
-    If it raises OutOfBudget, the job can go on, and report what its other parts have found.
+    After OutOfBudget the caller can still report what it has. `kept` then holds whatever the part
+    gave to the function that it is passed.
     """
     limit, deadline = _running.get()
-    if limit == _UNLIMITED:
-        return job()
-    # What a child works out is lost to the later stages, so a busy machine must not hurry it there.
-    seconds = max(_SMALL_SECONDS, (deadline - time.monotonic()) * _SHARE_TRIED_IN_PLACE)
-    if quick := work.attempt(_SMALL_STAGE, lambda: (job(),), seconds):
-        return quick[0]
-    # The job is not small after all. If it was being tried as such, it now starts over in a child.
-    work.charge(2 * _SMALL_AT_ONCE)
-    left = max(deadline - time.monotonic(), _FREE_SECONDS)
-    with budget(seconds=float(f"{left * _SHARE_OF_A_STAGE:.2g}"), megabytes=limit.megabytes):
-        return supervised(job)
+    if limit == _UNLIMITED or _is_on_trial.get():
+        return job(kept.append)
+    spare = min(_LEAST_SPARE_SECONDS + _SPARE_SHARE * limit.seconds, _MOST_SPARE_SECONDS)
 
+    def part() -> T:
+        return job(_send_early.get() if hasattr(os, "fork") else kept.append)
 
-def optional(job: Callable[[], T], units: float) -> T | None:
-    """Return the result of a part that a job can do without, or None if it takes long."""
-    seconds = (_running.get()[1] - time.monotonic()) * _SHARE_OF_A_STAGE
-    return work.attempt(units, job, seconds, _SMALL_AT_ONCE)
+    return _in_child(part, limit, deadline - spare, may_repeat=False, kept=kept)
 
 
 def _run(job: Callable[[], T]) -> T:
@@ -207,11 +203,17 @@ def _run(job: Callable[[], T]) -> T:
         work.seconds_allowed.reset(tokens[2])
 
 
-def _in_child(job: Callable[[], T], started: float, *, may_repeat: bool) -> T:
-    limit = _budget.get()
+def _in_child(
+    job: Callable[[], T],
+    limit: _Budget,
+    deadline: float,
+    *,
+    may_repeat: bool,
+    kept: list[Any] | None = None,
+) -> T:
     if not hasattr(os, "fork"):
         # The clock is then read only between FLINT's calls, and memory is not limited.
-        finished = work.attempt(math.inf, lambda: (_run(job),), limit.seconds)
+        finished = work.attempt_until(deadline, math.inf, lambda: (_run(job),))
         return finished[0] if finished else _out_of(f"time after {limit.seconds:g} s", "")
     receiver, sender = Pipe(duplex=False)
     parent = os.getpid()
@@ -225,7 +227,7 @@ def _in_child(job: Callable[[], T], started: float, *, may_repeat: bool) -> T:
         _serve(job, sender, limit, parent, may_repeat)
     try:
         sender.close()
-        kind, value = _wait(receiver, limit, started + limit.seconds)
+        kind, value = _wait(receiver, limit, deadline, [] if kept is None else kept)
     finally:
         receiver.close()
         # Where SIGCHLD is ignored, the system removes a child that has ended.
@@ -238,7 +240,9 @@ def _in_child(job: Callable[[], T], started: float, *, may_repeat: bool) -> T:
     return _run(job) if kind == "fits" else value
 
 
-def _wait(receiver: Connection, limit: _Budget, deadline: float) -> tuple[str, Any]:
+def _wait(
+    receiver: Connection, limit: _Budget, deadline: float, kept: list[Any]
+) -> tuple[str, Any]:
     """Return the child's last message, and pass on its stages and warnings until then."""
     reached = ""
     while (left := deadline - time.monotonic()) > 0:
@@ -252,6 +256,8 @@ def _wait(receiver: Connection, limit: _Budget, deadline: float) -> tuple[str, A
         if kind == "stage":
             reached = value
             work.progress(reached)
+        elif kind == "early":
+            kept.append(value)
         elif kind == "notice":
             notices.warn(value.message, value.kind)
         elif kind != "memory":
@@ -281,6 +287,7 @@ def _serve(
         work.drop_meters()
         work.listener.set(lambda reached: sender.send(("stage", reached)))
         notices.listener.set(lambda notice: sender.send(("notice", notice)))
+        _send_early.set(lambda value: sender.send(("early", value)))
         try:
             with memory.limited(limit.megabytes):
                 message = _finished(job, may_repeat)

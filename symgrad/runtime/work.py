@@ -17,8 +17,10 @@ T = TypeVar("T")
 
 # What a few lines of Python cost, in units.
 STEP = 150
-# About twenty times what a core does, so that an estimate must be far out before it is believed.
-_MOST_PER_SECOND = 2e9
+# About what a core does. It is never measured, so no choice depends on the machine or its load.
+_USUAL_PER_SECOND = 1e8
+# An estimate must be far out before it is believed.
+_MOST_PER_SECOND = 20 * _USUAL_PER_SECOND
 _WORTH_FORESEEING = 1e8
 # A budget of so few seconds is simply left to run out.
 _SHORT_WAIT = 2
@@ -78,11 +80,21 @@ def foresee(units: float, what: str = "the closed forms") -> None:
         )
 
 
-def attempt(
-    units: float, job: Callable[[], T], seconds: float = math.inf, at_once: float = math.inf
+def share(fraction: float) -> float:
+    """Return the work that stands for this part of the budget's seconds."""
+    return fraction * seconds_allowed.get() * _USUAL_PER_SECOND
+
+
+def attempt(units: float, job: Callable[[], T], at_once: float = math.inf) -> T | None:
+    """Return the job's result, or None if it needs more work than this, in all or at once."""
+    return attempt_until(math.inf, units, job, at_once)
+
+
+def attempt_until(
+    deadline: float, units: float, job: Callable[[], T], at_once: float = math.inf
 ) -> T | None:
-    """Return the job's result, or None if it needs more work than this."""
-    meter = _Meter(units, time.monotonic() + seconds, at_once)
+    """Like `attempt`, and None too past the deadline. Only to end a run, or to start it over."""
+    meter = _Meter(units, deadline, at_once)
     token = _meters.set((meter, *_meters.get()))
     try:
         return job()

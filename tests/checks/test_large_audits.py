@@ -81,7 +81,7 @@ def test_a_step_that_runs_out_loses_no_other(monkeypatch):
             work.charge(1_000)
 
     monkeypatch.setattr(audits, "_with_moderate_work", endless)
-    with budget(seconds=8):
+    with budget(seconds=8), pytest.warns(UserWarning, match="only what was reached"):
         found = audit(symgrad.example("figure1"), "dropped-discount")
     assert (found.relation, found.ascent) == ("not-gradient", "undecided")
     assert "out of time" in str(found)
@@ -134,26 +134,6 @@ def test_potentials_must_join_at_the_walls(update, expected):
 def test_a_difference_on_a_kink_alone_does_not_make_another_gradient(factor):
     update = f"{factor}*grad(J_gamma) + E(grad(theta1 - abs(theta1)))"
     assert audit(symgrad.example("two_steps"), update, where="theta1 >= 0").relation == "undecided"
-
-
-def test_the_clock_ends_a_sign_that_the_meter_underrates(monkeypatch):
-    now = [0.0]
-
-    def slow(statement):
-        while now[0] < 1000:
-            now[0] += 1
-            work.charge(1)
-
-    monkeypatch.setattr(work, "time", SimpleNamespace(monotonic=lambda: now[0]))
-    monkeypatch.setattr(audits, "decide", slow)
-    scope = Scope.on(symgrad.example("figure1")._model)
-    statement = Statement(parse("1 >= 0", formula_vocabulary((), ())), scope)
-    token = work.seconds_allowed.set(48)
-    try:
-        assert "too hard to sign" in audits._with_moderate_work(statement).reason.why
-    finally:
-        work.seconds_allowed.reset(token)
-    assert now[0] == 11
 
 
 def test_work_that_an_inner_attempt_refuses_costs_the_outer_one_nothing():
@@ -239,14 +219,13 @@ def test_fixed_points_in_many_parameters_need_no_large_closed_form():
     ("module", "name", "claim"),
     [(gradient, "_field", "is_gradient(E(total(psi*Q)))"), (relation, "_facts", "J == J_gamma")],
 )
-def test_a_witness_is_kept_when_its_closed_forms_use_up_the_time(monkeypatch, module, name, claim):
+def test_a_witness_is_kept_when_its_closed_forms_use_up_the_work(monkeypatch, module, name, claim):
     def endless(*_):
         while True:
-            work.charge(0)
+            work.charge(1_000)
 
     monkeypatch.setattr(module, name, endless)
-    with budget(seconds=8):
-        assert decide(claim, symgrad.example("figure1")).verdict == "refuted"
+    assert decide(claim, symgrad.example("figure1")).verdict == "refuted"
 
 
 def test_listing_the_pairs_of_parameters_is_metered():

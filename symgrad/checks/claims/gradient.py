@@ -28,7 +28,6 @@ from symgrad.library.split import known_split
 from symgrad.results.evidence import Asymmetric, Because, Fact, Open, Theorem, Witness
 from symgrad.results.findings import Asymmetry, Finding, Gradient, MixedPartial, Region
 from symgrad.results.statements import Hypothesis, Statement
-from symgrad.runtime.budgets import seconds_left
 from symgrad.runtime.work import attempt, progress
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import OWN_POLICY, Node
@@ -109,9 +108,7 @@ def on_its_cases(statement: Statement, decide: Decide) -> Finding:
         nearby = finding.scope.assuming(Hypothesis.NEARBY_PARAMETERS)
         finding = replace(finding, statement=statement.over(nearby))
     if finding.ruling == "refuted" and details.asymmetry is not None:
-        agreement = attempt(
-            OPTIONAL_WORK, lambda: _agreement(finding.statement), seconds_left() / 4
-        )
+        agreement = attempt(OPTIONAL_WORK, lambda: _agreement(finding.statement))
         case = next(case for case, found in cases.results if found.witness is finding.witness)
         asymmetry = details.asymmetry._replace(case=case)
         details = replace(details, agreement=agreement, asymmetry=asymmetry)
@@ -174,10 +171,8 @@ def _asymmetric(question: Question, pair: Comparison, witness: Witness, work: fl
     """The refutation, with the closed forms that this much work can give."""
     reading, (update,) = question.reading, question.claim.args
     progress("deriving closed forms to show with a witness")
-    # They must not use up the time, or the witness would be lost with them.
-    seconds = seconds_left() / 4 if work < math.inf else math.inf
-    field = attempt(work, lambda: _field(reading, update), seconds)
-    asymmetry = attempt(work, lambda: _closed_asymmetry(reading, pair), seconds) if field else None
+    field = attempt(work, lambda: _field(reading, update))
+    asymmetry = attempt(work, lambda: _closed_asymmetry(reading, pair)) if field else None
     if asymmetry is not None:
         asymmetry = attempt(OPTIONAL_WORK, partial(_split, reading, update, asymmetry)) or asymmetry
     return Finding(

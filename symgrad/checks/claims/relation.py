@@ -13,7 +13,6 @@ from symgrad.engine.readings.numbers import on_numbers
 from symgrad.results.evidence import DIFFERENCE, Because, Fact, Open, Theorem, Witness
 from symgrad.results.findings import Finding
 from symgrad.results.statements import Statement
-from symgrad.runtime.budgets import seconds_left
 from symgrad.runtime.work import attempt, progress
 from symgrad.syntax import node as nodes
 from symgrad.syntax.operations import MODEL_OPS
@@ -32,9 +31,7 @@ class Relation(ClaimKind):
         return iter(every)
 
     def refuted_by(self, question: Question, failed: Comparison, witness: Witness) -> Finding:
-        facts = attempt(
-            OPTIONAL_WORK, lambda: _facts(_reading(question), failed), seconds_left() / 4
-        )
+        facts = attempt(OPTIONAL_WORK, lambda: _facts(_reading(question), failed))
         return replace(super().refuted_by(question, failed, witness), facts=facts or ())
 
     def by_closed_forms(self, question: Question) -> Finding:

@@ -11,9 +11,8 @@ from symgrad.engine.readings import points
 from symgrad.errors import InputError
 from symgrad.results.evidence import Because, Theorem, Witness
 from symgrad.results.findings import Finding, Gradient
-from symgrad.runtime.budgets import seconds_left
 from symgrad.runtime.memory import make_room_for_scipy
-from symgrad.runtime.work import attempt, progress
+from symgrad.runtime.work import attempt, progress, share
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import Point
 from symgrad.syntax.operations import MODEL_OPS, RELATIONS
@@ -83,7 +82,7 @@ def witness_by_bounds(question: Question) -> Finding:
     if not _is_large(question):
         progress("computing the exact values of a witness")
         exact = partial(_exact_witness, question, failed, witness.at)
-        found = attempt(_CHEAP_WORK, exact, seconds_left() / 4)
+        found = attempt(min(_CHEAP_WORK, share(1 / 4)), exact)
         witness = found or witness
     return question.kind.refuted_by(question, failed, witness)
 

@@ -20,18 +20,16 @@ from symgrad.mdp.dynamics import MayDiverge
 from symgrad.mdp.model import Model
 from symgrad.results.answers import Discounts
 from symgrad.results.statements import Scope
-from symgrad.runtime.budgets import seconds_left
 from symgrad.runtime.memory import make_room_for_scipy
-from symgrad.runtime.work import attempt, progress
+from symgrad.runtime.work import attempt, progress, share
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import Interval, Point
 from symgrad.syntax.node import Node
 from symgrad.syntax.pretty import pretty
 
 _J = Node("J")
-_EXACT_WORK = 200_000_000_000
 # The rest is kept for the sweep, which stands in for them, and for the optimal policies.
-_SHARE_OF_TIME = 0.7
+_SHARE_OF_WORK = 0.7
 _ONE_LEFT_OUT = "γ = 1 is left out, since some policy has episodes that may not end"
 
 
@@ -101,9 +99,8 @@ def _with_endings(found: Discounts, model: Model) -> Discounts:
         if len(model.parameters) == 1:
             why = "the exact outcomes would take too long"
             exact = attempt(
-                _EXACT_WORK,
+                share(_SHARE_OF_WORK),
                 lambda: relating_if_needed(model, [found.update, _J], lambda m: _exact(found, m)),
-                seconds_left() * _SHARE_OF_TIME,
             )
             if exact is not None:
                 return exact
@@ -156,9 +153,8 @@ def _exact(found: Discounts, given: Model) -> Discounts:
     if model.ranges[found.symbol] != given.ranges[found.symbol]:
         found = replace(found, about_endings="γ = 1 is left out, since episodes may not end")
     progress("finding the best discount")
-    seconds = seconds_left() * _SHARE_OF_TIME / 2
     try:
-        best = attempt(_EXACT_WORK // 2, lambda: flow.best(endings), seconds)
+        best = attempt(share(_SHARE_OF_WORK / 2), lambda: flow.best(endings))
         why = "it would take too long to find"
     except OutOfBudget:
         raise
