@@ -9,19 +9,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from fractions import Fraction
-from functools import cached_property, reduce
+from functools import reduce
 from operator import add, mul
 from typing import Any
 
-import flint
 import numpy as np
 from flint import arb
 
 from symgrad.algebra.field import polynomials
+from symgrad.algebra.precision import working_precision
 from symgrad.algebra.signs import enclosure
 from symgrad.algebra.sparse import BALL, BITS, Balls, NoBounds, Pattern, Places, System
 from symgrad.algebra.sparse import collected as collected_balls
 from symgrad.algebra.sparse import each as each_ball
+from symgrad.runtime.caches import cached_property
 from symgrad.runtime.work import STEP, charge
 from symgrad.syntax.node import Node
 
@@ -41,8 +42,7 @@ class NotLinear(NoBounds):
 
 def precision() -> AbstractContextManager[Any]:
     """Return the context in which values are to be computed."""
-    context: AbstractContextManager[Any] = flint.ctx.workprec(BITS)
-    return context
+    return working_precision(BITS)
 
 
 class Array(ABC):

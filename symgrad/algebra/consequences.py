@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 from symgrad.algebra.field import polynomials
 from symgrad.algebra.field.elements import Element
+from symgrad.runtime.caches import cached_property
 
 Powers = tuple[tuple[Element, int], ...]
 

@@ -7,10 +7,8 @@ Both m and r are computed in balls.
 
 from collections.abc import Callable
 from fractions import Fraction
-from functools import cached_property
 from typing import Any, NamedTuple
 
-import flint
 import numpy as np
 from flint import arb, fmpq
 from numpy.typing import NDArray
@@ -18,6 +16,8 @@ from scipy import sparse
 from scipy.sparse import linalg
 
 from symgrad.algebra.field import polynomials
+from symgrad.algebra.precision import working_precision
+from symgrad.runtime.caches import cached_property
 from symgrad.runtime.work import STEP, charge
 
 # An array of FLINT's balls.
@@ -170,7 +170,7 @@ def approximate_solution(
 ) -> list[Fraction]:
     """Return a close guess at the solution, given each weight with its row and its column."""
     rows, columns = (np.array([entry[k] for entry in weights], dtype=np.intp) for k in (0, 1))
-    with flint.ctx.workprec(2 * BITS):
+    with working_precision(2 * BITS):
         system = System(
             Pattern(rows, columns, len(constants), len(constants)),
             exactly([weight for _, _, weight in weights]),

@@ -4,7 +4,7 @@ import inspect
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, reduce, wraps
+from functools import reduce, wraps
 from typing import Any
 
 from symgrad.algebra.failures import Undefined
@@ -25,6 +25,7 @@ from symgrad.results.evidence import Open
 from symgrad.results.findings import Derivation
 from symgrad.results.statements import Scope, Statement
 from symgrad.runtime.budgets import bounded
+from symgrad.runtime.caches import cached_property
 from symgrad.runtime.files import PathLike, write_file
 from symgrad.syntax import node as nodes
 from symgrad.syntax.names import spelled_out

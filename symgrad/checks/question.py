@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from functools import cached_property
 
 from symgrad.checks.conditions import Comparison
 from symgrad.engine.readings.closed import ClosedReading
@@ -11,6 +10,7 @@ from symgrad.mdp.model import Model
 from symgrad.results.evidence import Because, Witness
 from symgrad.results.findings import Finding
 from symgrad.results.statements import Statement
+from symgrad.runtime.caches import cached_property
 from symgrad.runtime.limits import SOLVED_PARAMETERS
 from symgrad.syntax.node import OWN_POLICY, names_in
 

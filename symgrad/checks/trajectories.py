@@ -18,7 +18,7 @@ _DIGITS = 12
 _TOLERANCE, _DEGREE = 1e-8, 9
 
 
-def _as_function(model: Model, formula: Node) -> Callable[[Any], Any]:
+def _as_function(model: Model, formula: Node, context: Any) -> Callable[[Any], Any]:
     results = evaluate(model, formula).results
     if len(model.parameters) != 1 or len(results) != 1:
         raise InputError("a flow is integrated for one parameter, and with no branch in the update")
@@ -28,7 +28,7 @@ def _as_function(model: Model, formula: Node) -> Callable[[Any], Any]:
     if free := set(nodes.names_in("symbol", closed.node)) - {name}:
         raise InputError(f"a flow needs a value for {listing(sorted(free))}")
     return lambda value: numerically(
-        closed.node, {name: value}, mpmath, lambda exact: mpmath.fdiv(*exact.as_integer_ratio())
+        closed.node, {name: value}, context, lambda exact: context.fdiv(*exact.as_integer_ratio())
     )
 
 
@@ -36,13 +36,15 @@ def along_flow(
     model: Model, update: Node, start: float, times: Sequence[float], shown: Sequence[Node]
 ) -> list[list[float]]:
     """For each time: the parameter, and then each formula in `shown`."""
-    slope = _as_function(model, update)
-    columns = [_as_function(model, formula) for formula in shown]
+    # The caller's threads share the precision of `mpmath.mp`.
+    context = mpmath.mp.clone()
+    context.dps = _DIGITS
+    slope = _as_function(model, update, context)
+    columns = [_as_function(model, formula, context) for formula in shown]
     if any(time < 0 for time in times):
         raise InputError("a flow starts at time 0, so no time can be negative")
-    with mpmath.workdps(_DIGITS):
-        path = mpmath.odefun(lambda _, value: slope(value), 0, start, _TOLERANCE, _DEGREE)
-        return [
-            [float(x) for x in (path(time), *(column(path(time)) for column in columns))]
-            for time in times
-        ]
+    path = context.odefun(lambda _, value: slope(value), 0, start, _TOLERANCE, _DEGREE)
+    return [
+        [float(x) for x in (path(time), *(column(path(time)) for column in columns))]
+        for time in times
+    ]

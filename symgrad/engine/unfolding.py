@@ -8,6 +8,7 @@ weight that is read now. So only finitely many arise, and each costs at most one
 from collections.abc import Callable
 from functools import lru_cache
 
+from symgrad.runtime.caches import job_cache
 from symgrad.runtime.work import STEP, charge
 from symgrad.syntax import node as nodes
 from symgrad.syntax import operations
@@ -65,10 +66,10 @@ def product_of(*factors: Node) -> Product:
         part for factor in factors for part in (factor.args if factor.op == "mul" else (factor,))
     ]
     kept = [part for part in flat if part is not ONE] or flat[:1]
-    return tuple(sorted(kept, key=lambda part: part.serial))
+    return tuple(sorted(kept, key=lambda part: part.sort_key))
 
 
-@lru_cache(maxsize=8192)
+@job_cache(maxsize=8192)
 def unfold(product: Product) -> Terms:
     """For each later product, the factor that is read now. Do not change the result."""
     terms: Terms = {(): ONE}

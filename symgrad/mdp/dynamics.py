@@ -1,7 +1,6 @@
 """Which moves a model can make, and whether its sums converge on the whole range."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import NamedTuple
 
 from symgrad.algebra.field.elements import Element
@@ -11,6 +10,7 @@ from symgrad.algebra.solve.components import blocks, transposed
 from symgrad.algebra.solve.matrices import characteristic
 from symgrad.errors import InputError, listing, located, quoted
 from symgrad.mdp.model import Model, Outcome
+from symgrad.runtime.caches import cached_property
 from symgrad.runtime.work import STEP, charge
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import BELOW_ONE, UNIT

@@ -1,17 +1,15 @@
 """A finite MDP with its policy, as plain data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from symgrad.errors import InputError, unknown
+from symgrad.runtime.caches import Computed, cached_property
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import Interval, Point, Ranges, fixed_in
 from symgrad.syntax.names import look_alikes
 from symgrad.syntax.node import Node
-
-T = TypeVar("T")
 
 
 class Outcome(NamedTuple):
@@ -24,22 +22,8 @@ class Outcome(NamedTuple):
 Table = dict[tuple[str, str, str], Node]
 
 
-class Computed:
-    """The owner of all that has been worked out on a model or a reading. Pickling drops it."""
-
-    def __init__(self) -> None:
-        self.restrictions: dict[frozenset[tuple[str, Interval]], Model] = {}
-        self._by_type: dict[type, object] = {}
-
-    def get(self, kind: type[T], make: Callable[[], T]) -> T:
-        """The one object of this type, which is made when it is first asked for."""
-        found = self._by_type.get(kind)
-        if not isinstance(found, kind):
-            found = self._by_type[kind] = make()
-        return found
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return Computed, ()
+class _Restrictions(dict[frozenset[tuple[str, Interval]], "Model"]):
+    """The narrower models that have been made of one, by their changed ranges."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +74,7 @@ class Model:
         changed = frozenset(item for item in ranges.items() if self.ranges.get(item[0]) != item[1])
         if not changed:
             return self
-        known = self.computed.restrictions
+        known = self.computed.get(_Restrictions, _Restrictions)
         if changed not in known:
             declared = {**ranges, **(self.declared or self.ranges)}
             known[changed] = replace(self, ranges={**self.ranges, **ranges}, declared=declared)

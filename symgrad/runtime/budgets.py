@@ -23,7 +23,7 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from symgrad.errors import InputError, OutOfBudget, SymgradError, as_called, at_option
-from symgrad.runtime import limits, memory, notices, work
+from symgrad.runtime import caches, limits, memory, notices, work
 
 T = TypeVar("T")
 
@@ -90,7 +90,7 @@ def bounded(job: Callable[[], T]) -> T:
 
     The job may run more than once, so it must not write, use up an iterator or call a user's code.
     """
-    limit = _budget.get()
+    limit, job = _budget.get(), caches.of_one_job()(job)
     with notices.held_back():
         if limit == _UNLIMITED:
             return _run(job)
@@ -110,6 +110,7 @@ def bounded(job: Callable[[], T]) -> T:
 
 def bounded_once(job: Callable[[], T]) -> T:
     """Like `bounded`, for a job that must run only once, or that the work meter cannot see."""
+    job = caches.of_one_job()(job)
     if _budget.get() != _UNLIMITED:
         return supervised(job)
     with notices.held_back():
@@ -125,7 +126,7 @@ def bounded_here(job: Callable[[], T], stage: str) -> T:
 
     The work meter keeps each of FLINT's calls small, and an alarm stops a user's code.
     """
-    limit = _budget.get()
+    limit, job = _budget.get(), caches.of_one_job()(job)
     at_once = limit.megabytes * _SMALL_UNITS_PER_MEGABYTE
     started = time.monotonic()
     with notices.held_back(), suppress(_TimeIsUp), _alarm(limit.seconds):

@@ -4,7 +4,7 @@ Nodes are interned, so equal trees are one object. Building a node never cancels
 `(1 - g)/(1 - g)` keeps its denominator. A node's `op` is a name in the table of operations.
 """
 
-import itertools
+import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 
 from symgrad.errors import InputError
 from symgrad.runtime import limits
+from symgrad.runtime.locks import ForkSafeLock
 from symgrad.syntax.code import Code, Origin
 from symgrad.syntax.operations import EXPECTATIONS, OPERATIONS, REMARKS
 
@@ -64,14 +65,14 @@ Payload: TypeAlias = (
 
 
 class Node:
-    __slots__ = ("__weakref__", "args", "data", "depth", "op", "open_ops", "ops", "serial")
+    __slots__ = ("__weakref__", "_sort_key", "args", "data", "depth", "op", "open_ops", "ops")
 
     op: str
     args: tuple["Node", ...]
     # Read it through the property for the node's operation.
     data: Payload
     depth: int
-    serial: int
+    _sort_key: tuple[int, bytes] | None
     # Every op in the tree, and those that are not inside an expectation.
     ops: frozenset[str]
     open_ops: frozenset[str]
@@ -83,7 +84,7 @@ class Node:
         if node is None:
             node = super().__new__(cls)
             node.op, node.args, node.data = OPERATIONS[op].name, args, data
-            node.serial = next(_serials)
+            node._sort_key = None
             node.depth = 1 + max((arg.depth for arg in args), default=0)
             if node.depth > 3 * limits.NESTING:
                 raise InputError(f"nested too deeply: the limit is {limits.NESTING} levels")
@@ -91,7 +92,9 @@ class Node:
             node.ops = own.union(*(arg.ops for arg in args))
             closed = op in EXPECTATIONS
             node.open_ops = own if closed else own.union(*(arg.open_ops for arg in args))
-            _interned[key] = node
+            # Another thread may have made the same node meanwhile.
+            with _interning():
+                node = _interned.setdefault(key, node)
         return node
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -99,6 +102,14 @@ class Node:
 
     def __repr__(self) -> str:
         return f"Node({self.op!r}, {self.args!r}, {self.data!r})"
+
+    @property
+    def sort_key(self) -> tuple[int, bytes]:
+        """Orders nodes by their content alone, and so in the same way in every run."""
+        if self._sort_key is None:
+            content = repr((self.op, _plain(self.data), [arg.sort_key for arg in self.args]))
+            self._sort_key = self.depth, hashlib.blake2b(content.encode(), digest_size=8).digest()
+        return self._sort_key
 
     def with_args(self, args: Iterable["Node"]) -> "Node":
         return Node(self.op, args, self.data)
@@ -162,7 +173,23 @@ class Node:
 
 
 _interned: WeakValueDictionary[tuple[object, ...], Node] = WeakValueDictionary()
-_serials = itertools.count()
+_interning = ForkSafeLock()
+
+
+def _plain(data: Payload) -> object:
+    """The data in a form whose `repr` holds no address, no set and no long decimal."""
+    match data:
+        case Node():
+            return data.sort_key
+        case Fraction():
+            return hex(data.numerator), hex(data.denominator)
+        case Root():
+            return [*map(hex, data.coefficients), data.rank]
+        case frozenset():
+            return sorted(data)
+        case Code() | Origin():
+            return data.label
+    return data
 
 
 def number(value: int | Fraction) -> Node:

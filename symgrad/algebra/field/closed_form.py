@@ -1,7 +1,7 @@
 """A finished result: exact, free of the field that made it, and turned into a tree on request."""
 
 import string
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 from flint import fmpq, fmpq_mpoly_ctx
@@ -10,6 +10,7 @@ from symgrad.algebra.field import polynomials
 from symgrad.algebra.field.elements import Element
 from symgrad.algebra.field.polynomials import Factors, Poly
 from symgrad.runtime.budgets import before_sending
+from symgrad.runtime.caches import cached_property
 from symgrad.runtime.work import STEP, charge
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import Node

@@ -138,7 +138,9 @@ def factor(poly: Poly, most_terms: int = 5_000) -> tuple[fmpq, Factors]:
 
 
 def _rank(generator: Node, index: int) -> tuple[int, int]:
-    """Numbers come first in a product, then plain symbols, then functions of them."""
+    """Numbers come first in a product, then γ, other symbols, and functions of them."""
+    if generator is nodes.GAMMA:
+        return 1, -1
     return (0 if "symbol" not in generator.ops else 1 if generator.op == "symbol" else 2), index
 
 

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-import flint
 from flint import arb, fmpq, fmpq_mpoly_ctx, fmpq_poly
 
 from symgrad.algebra.field import polynomials
 from symgrad.algebra.field.polynomials import Poly
+from symgrad.algebra.precision import working_precision
 from symgrad.algebra.signs import enclosure, line
 from symgrad.algebra.signs.zeros import irrational_roots
 from symgrad.errors import Undecided
@@ -72,7 +72,7 @@ def _sign(poly: fmpq_poly, y: Algebraic) -> int:
     if reduced.degree() <= 0:
         return polynomials.sign_of(reduced[0])
     for precision in _PRECISIONS:
-        with flint.ctx.workprec(precision):
+        with working_precision(precision):
             value, total = enclosure.ball(y.node, {}), arb(0)
             for coefficient in reversed(reduced.coeffs()):
                 total = total * value + coefficient

@@ -1,6 +1,5 @@
 """Exact constants, and their order."""
 
-from functools import lru_cache
 from typing import NoReturn
 
 from flint import fmpq
@@ -13,6 +12,7 @@ from symgrad.algebra.sign_sets import ANY_SIGN, NON_ZERO, Signs, product_signs
 from symgrad.algebra.signs import enclosure
 from symgrad.algebra.signs.bernstein import Span, box_signs
 from symgrad.errors import Undecided
+from symgrad.runtime.caches import job_cache
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import Node
 from symgrad.syntax.pretty import brief
@@ -41,7 +41,7 @@ def _raised(signs: Signs, power: int) -> Signs:
     return frozenset(sign**power for sign in signs)
 
 
-@lru_cache(maxsize=4096)
+@job_cache(maxsize=4096)
 def constant(node: Node) -> Element:
     """The value of a tree with no symbol. Raises Undefined if it has none."""
     return _Constants.seeded({}, (), [node]).evaluate(node)
@@ -73,7 +73,7 @@ def constant_factor_signs(poly: Poly, field: Field) -> Signs:
     return box_signs(poly, shares, lambda part: constant_sign(field.element(part)))
 
 
-@lru_cache(maxsize=4096)
+@job_cache(maxsize=4096)
 def compare(left: Node, right: Node) -> int:
     """The sign of the left constant minus the right one."""
     if left.op == right.op == "number":

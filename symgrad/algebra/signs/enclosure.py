@@ -12,6 +12,7 @@ from flint import acb, arb, fmpq, fmpz_poly
 from symgrad.algebra.field import polynomials
 from symgrad.algebra.field.elements import Field
 from symgrad.algebra.field.polynomials import Poly
+from symgrad.algebra.precision import working_precision
 from symgrad.runtime.work import STEP, charge
 from symgrad.syntax import operations
 from symgrad.syntax.definitions import in_primitives
@@ -84,7 +85,7 @@ def sign_at(poly: Poly, field: Field, point: Mapping[str, Node | arb]) -> int | 
     terms = list(poly.terms())
     for precision in _PRECISIONS:
         charge(len(terms) * len(used) * precision // 4)
-        with flint.ctx.workprec(precision):
+        with working_precision(precision):
             values = {index: ball(field.generators[index].node, point) for index in used}
             total = arb(0)
             for exponents, coefficient in terms:
@@ -104,14 +105,14 @@ def sign_on_a_tiny_box(poly: Poly, field: Field, ranges: Ranges) -> int | None:
             return None
         if high.value - low.value > _TINY:
             return None
-        with flint.ctx.workprec(_PRECISIONS[2]):
+        with working_precision(_PRECISIONS[2]):
             balls[name] = ball(low, {}).union(ball(high, {}))
     return sign_at(poly, field, balls)
 
 
 def bounds(constant: Node, precision: int = 64) -> tuple[fmpq, fmpq] | None:
     """Rationals strictly below and above a constant, unless it is astronomically large or small."""
-    with flint.ctx.workprec(precision):
+    with working_precision(precision):
         value = ball(constant, {})
         if not value.is_finite():
             return None
@@ -135,6 +136,6 @@ def approximately(constant: Node, digits: int) -> Fraction | None:
 
 def decimal(constant: Node) -> float:
     """The float that is nearest to a constant. For display, never for a verdict."""
-    with flint.ctx.workprec(_PRECISIONS[1]):
+    with working_precision(_PRECISIONS[1]):
         value = ball(constant, {})
         return 0.0 if value.contains(0) else float(value.mid())

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
-import flint
 from flint import arb, arb_mat
 
 from symgrad.algebra.bezout import combination
 from symgrad.algebra.consequences import Assumed, Combined, Consequence, Factored, factored
 from symgrad.algebra.field import polynomials
 from symgrad.algebra.field.elements import Element
+from symgrad.algebra.precision import working_precision
 from symgrad.algebra.signs.coordinates import Coordinate
 from symgrad.algebra.signs.enclosure import ball
 from symgrad.algebra.signs.on_ranges import signs
@@ -78,7 +78,7 @@ class Box:
 
     def middle(self, tree: Node) -> Fraction | None:
         """A rational near the tree's value."""
-        with flint.ctx.workprec(_PRECISION):
+        with working_precision(_PRECISION):
             return _middle(ball(tree, self.balls))
 
     def centre(self) -> dict[str, Fraction] | None:
@@ -88,7 +88,7 @@ class Box:
 
     def decimal(self, tree: Node) -> float | None:
         """The tree's value on the box, if its ball is narrow enough to fix a float."""
-        with flint.ctx.workprec(_PRECISION):
+        with working_precision(_PRECISION):
             value = ball(tree, self.balls)
             if not value.is_finite() or not value.rad() < (1 + abs(value)) * 2.0**-64:
                 return None
@@ -104,12 +104,12 @@ class VectorField:
         self.slopes = [[element.diff(name).node() for name in names] for element in elements]
 
     def around(self, point: Point) -> Box:
-        with flint.ctx.workprec(_PRECISION):
+        with working_precision(_PRECISION):
             return Box({name: ball(point[name], {}) for name in self._names})
 
     def far_from_zero(self, box: Box) -> int | None:
         """The number of an element that is not 0 on the box, if one is seen."""
-        with flint.ctx.workprec(_PRECISION):
+        with working_precision(_PRECISION):
             values = (ball(value, box.balls) for value in self.values)
             return next((k for k, value in enumerate(values) if value > 0 or value < 0), None)
 
@@ -123,7 +123,7 @@ class VectorField:
         """The point that Newton's method reaches from a guess. It proves nothing."""
         exact = (nodes.number(Fraction(value)) for value in guess)
         balls = self.around(dict(zip(self._names, exact, strict=True))).balls
-        with flint.ctx.workprec(_PRECISION):
+        with working_precision(_PRECISION):
             for _ in range(_NEWTON_STEPS):
                 step = self._jacobian(balls).solve(self._column(balls), nonstop=True)
                 balls = {n: (balls[n] - step[k, 0]).mid() for k, n in enumerate(self._names)}
@@ -132,7 +132,7 @@ class VectorField:
     def inverse(self, near: Box) -> list[list[Node]] | None:
         """Rationals near the inverse of the Jacobian, if it seems to have one."""
         count = range(len(self._names))
-        with flint.ctx.workprec(_PRECISION):
+        with working_precision(_PRECISION):
             unit = arb_mat([[int(i == j) for j in count] for i in count])
             found = self._jacobian(near.balls).solve(unit, nonstop=True)
             rows = [[_middle(found[i, j]) for j in count] for i in count]

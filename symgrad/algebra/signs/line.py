@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cmp_to_key, lru_cache
+from functools import cmp_to_key
 
 from symgrad.algebra.field import polynomials
 from symgrad.algebra.signs import enclosure
 from symgrad.algebra.signs.constants import compare
 from symgrad.errors import Undecided
+from symgrad.runtime.caches import job_cache
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import Interval
 from symgrad.syntax.node import Node
@@ -101,7 +102,7 @@ def outside(whole: Interval, parts: Sequence[Interval]) -> tuple[Interval, ...]:
     return tuple(left)
 
 
-@lru_cache(maxsize=4096)
+@job_cache(maxsize=4096)
 def inner_point(interval: Interval) -> Node:
     """A simple rational inside, or the one point of a fixed range."""
     if interval.point is not None:

@@ -1,7 +1,6 @@
 """The evaluator for expressions whose symbols have ranges."""
 
 from collections.abc import Collection
-from functools import cached_property
 from typing import NoReturn, Self
 
 from symgrad.algebra.failures import NeedsCases
@@ -11,6 +10,7 @@ from symgrad.algebra.sign_sets import Signs
 from symgrad.algebra.signs import zeros
 from symgrad.algebra.signs.on_ranges import signs
 from symgrad.errors import Undecided, how_to_fix
+from symgrad.runtime.caches import cached_property
 from symgrad.syntax.interval import Ranges
 from symgrad.syntax.pretty import brief
 

@@ -5,7 +5,7 @@ import math
 import random
 from collections.abc import Callable, Iterator
 from fractions import Fraction
-from functools import cmp_to_key, lru_cache
+from functools import cmp_to_key
 
 from symgrad.algebra.field import polynomials
 from symgrad.algebra.field.elements import Element
@@ -15,6 +15,7 @@ from symgrad.algebra.signs.constants import compare, constant_sign
 from symgrad.algebra.signs.signed import SignedEvaluator
 from symgrad.algebra.signs.zeros import breakpoints
 from symgrad.errors import InputError, Undecided
+from symgrad.runtime.caches import job_cache
 from symgrad.runtime.work import STEP, attempt, charge
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import Interval, Point, Ranges, pinned
@@ -33,7 +34,7 @@ _LINES = 4
 _WORK = 100_000_000
 
 
-@lru_cache(maxsize=1024)
+@job_cache(maxsize=1024)
 def candidates(interval: Interval, log_scale: int = 0) -> list[Node]:
     """Values in a range, simplest first. With a scale k they start with k·log q, which exp
     takes to a rational.

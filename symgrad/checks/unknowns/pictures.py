@@ -7,7 +7,6 @@ continuously, so the picture is the same throughout.
 
 import itertools
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 from symgrad.algebra.bezout import combination
 from symgrad.algebra.field.polynomials import Poly
@@ -26,6 +25,7 @@ from symgrad.checks.unknowns.confirming import (
     require,
 )
 from symgrad.mdp.model import Model
+from symgrad.runtime.caches import cached_property
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import REALS, Interval
 from symgrad.syntax.node import ZERO, Node

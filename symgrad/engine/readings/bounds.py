@@ -6,7 +6,6 @@ EVERY. Importing this module imports SciPy.
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from functools import cached_property
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -18,6 +17,7 @@ from symgrad.engine.lowering import R
 from symgrad.engine.readings.closed import ClosedReading
 from symgrad.engine.readings.layout import Layout, Steps
 from symgrad.engine.unfolding import Product, needs_episodes, product_of, unfold
+from symgrad.runtime.caches import cached_property
 from symgrad.runtime.work import STEP, charge
 from symgrad.syntax import node as nodes
 from symgrad.syntax import operations

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 from symgrad.algebra.failures import NeedsCases
 from symgrad.algebra.field import radicals
@@ -21,6 +20,7 @@ from symgrad.engine.unfolding import has_coupled_sums
 from symgrad.errors import Undecided
 from symgrad.mdp.dynamics import Dynamics
 from symgrad.mdp.model import Model
+from symgrad.runtime.caches import cached_property
 from symgrad.syntax import node as nodes
 from symgrad.syntax.definitions import in_primitives
 from symgrad.syntax.node import Node, Policy

@@ -1,12 +1,12 @@
 """A model's states, actions and outcomes in numbered lists, for readings that work on arrays."""
 
 from collections.abc import Collection
-from functools import cached_property
 
 import numpy as np
 
 from symgrad.algebra.sparse import Pattern, Places
 from symgrad.mdp.dynamics import Dynamics
+from symgrad.runtime.caches import cached_property
 from symgrad.runtime.work import STEP, charge
 from symgrad.syntax.node import Policy
 

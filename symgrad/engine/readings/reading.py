@@ -14,7 +14,8 @@ from symgrad.engine.readings.long_run import LongRun
 from symgrad.engine.unfolding import Product, Terms, needs_episodes, product_of, unfold
 from symgrad.errors import InputError, Undecided, quoted
 from symgrad.mdp.dynamics import Dynamics
-from symgrad.mdp.model import Computed, Outcome
+from symgrad.mdp.model import Outcome
+from symgrad.runtime.caches import Computed
 from symgrad.runtime.work import STEP, charge
 from symgrad.syntax import node as nodes
 from symgrad.syntax import operations

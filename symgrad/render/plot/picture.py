@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from symgrad.errors import InputError, at_option, listing, quoted
 from symgrad.mdp.model import Model
 from symgrad.results.answers import Discounts
+from symgrad.runtime.locks import changing_settings
 from symgrad.syntax.node import Node
 from symgrad.syntax.shapes import Shapes
 
@@ -85,7 +86,7 @@ def figure_bytes(drawn: "Figure", suffix: str) -> bytes:
 def _styled() -> Iterator[None]:
     from matplotlib import style
 
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
+    with changing_settings(), style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
 
