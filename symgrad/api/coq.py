@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from symgrad.coq.folder import in_folder, replaced_files
 from symgrad.runtime.budgets import bounded
-from symgrad.runtime.outputs import writing
+from symgrad.runtime.outputs import check_outputs, writing
 from symgrad.runtime.paths import PathLike
 
 
@@ -14,7 +14,9 @@ def coq_files(result: object) -> dict[str, str]:
     return bounded(lambda: result_files(result))
 
 
-def write_coq_folder(path: PathLike, make: Callable[[], dict[str, str]]) -> None:
-    replaced_files(path)
-    with in_folder(path, make()) as files, writing(files):
+def write_coq_folder(
+    path: PathLike, make: Callable[[], dict[str, str]], force: bool = False
+) -> None:
+    check_outputs(replaced_files(path), force=force)
+    with in_folder(path, make()) as files, writing(files, force=force):
         pass

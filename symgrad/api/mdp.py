@@ -19,7 +19,7 @@ from symgrad.library.updates import DROPPED_DISCOUNT, PAPER_UPDATE
 from symgrad.mdp.model import Model
 from symgrad.runtime import shipped
 from symgrad.runtime.budgets import bounded, bounded_once
-from symgrad.runtime.files import PathLike, read_text, write_file
+from symgrad.runtime.files import Kind, PathLike, read_text, write_file
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import Node
 
@@ -197,9 +197,9 @@ class MDP:
             changed["ranges"] = _with_assumed_ranges(changed.get("ranges"), symbols)
         return self._like(MDP(**kept, **changed)._model, symbols)
 
-    def write_diagram(self, path: PathLike) -> None:
+    def write_diagram(self, path: PathLike, *, force: bool = False) -> None:
         """Draw the model: as a TikZ picture if the name ends in .tex, and otherwise as SVG."""
-        write_file(path, lambda: bounded_once(lambda: self._diagram(path)))
+        write_file(path, lambda: bounded_once(lambda: self._diagram(path)), Kind.DIAGRAM, force)
 
     def _diagram(self, path: PathLike) -> str:
         from symgrad.render.diagram.svg import diagram_svg
@@ -286,11 +286,13 @@ def example(name: str) -> MDP:
     return load(shipped.model_path(name))
 
 
-def save(model: MDP, path: PathLike) -> None:
-    """Write a model file that `load` reads back."""
+def save(model: MDP, path: PathLike, *, force: bool = False) -> None:
+    """Write a model file that `load` reads back. Only `force` replaces one that a person wrote."""
     if not isinstance(model, MDP):
         raise InputError(f"save takes a model and then a path, but found {values.describe(model)}")
-    write_file(path, lambda: bounded_once(lambda: model_text(model._model, path)))
+    write_file(
+        path, lambda: bounded_once(lambda: model_text(model._model, path)), Kind.SAVED_MODEL, force
+    )
 
 
 def from_gymnasium(environment: Any, /, **options: Any) -> MDP:

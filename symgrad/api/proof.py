@@ -23,7 +23,7 @@ from symgrad.results.findings import Derivation, Finding, LinearFlow, Ruling
 from symgrad.results.statements import Scope
 from symgrad.results.steps import Descent, Illustration, Latex, Note, ProofRecord, ProofStep, Result
 from symgrad.runtime.budgets import bounded
-from symgrad.runtime.files import PathLike, write_file
+from symgrad.runtime.files import Kind, PathLike, write_file
 from symgrad.syntax import node as nodes
 from symgrad.syntax.definitions import in_primitives
 from symgrad.syntax.operations import KINKED
@@ -303,9 +303,9 @@ class Proof(Printable):
 
         return certificate_text(lambda: proofs_certificate([self._record]))
 
-    def write_certificate(self, path: PathLike) -> None:
+    def write_certificate(self, path: PathLike, *, force: bool = False) -> None:
         """Write what `symgrad verify` re-checks, or raise NoCertificate and write nothing."""
-        write_file(path, self._certificate)
+        write_file(path, self._certificate, Kind.CERTIFICATE, force)
 
 
 def _derived(formulas: list[Any], home: Home, at: Any) -> Derivation:

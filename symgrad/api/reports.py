@@ -17,7 +17,8 @@ from symgrad.render.document.blocks import Document
 from symgrad.render.document.wording import hypotheses_text, reason_text
 from symgrad.results import answers, evidence, findings, steps
 from symgrad.runtime.budgets import bounded
-from symgrad.runtime.files import PathLike, write_file
+from symgrad.runtime.files import Kind, PathLike, write_file
+from symgrad.runtime.marks import marked
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import Interval, Point
 from symgrad.syntax.names import spelled_out
@@ -43,7 +44,8 @@ class Printable:
         """Return a theorem and its proof: a whole document, or a fragment for \\input."""
         from symgrad.render.tex.latex import latex_document
 
-        return bounded(lambda: latex_document(self._document(), fragment, label, statement_only))
+        text = bounded(lambda: latex_document(self._document(), fragment, label, statement_only))
+        return marked(text.encode(errors="replace"), Kind.LATEX).decode()
 
     def write_latex(
         self,
@@ -52,19 +54,22 @@ class Printable:
         fragment: bool = False,
         label: str | None = None,
         statement_only: bool = False,
+        force: bool = False,
     ) -> None:
-        """Write what `to_latex` returns."""
+        """Write what `to_latex` returns. Only `force` replaces a file that a person has written."""
         write_file(
             path,
             lambda: self.to_latex(fragment=fragment, label=label, statement_only=statement_only),
+            Kind.LATEX,
+            force,
         )
 
     def _coq_files(self) -> dict[str, str]:
         return coq_files(None)
 
-    def write_coq(self, path: PathLike) -> None:
+    def write_coq(self, path: PathLike, *, force: bool = False) -> None:
         """Write a folder in which `make` has Coq check this, or raise InputError."""
-        write_coq_folder(path, self._coq_files)
+        write_coq_folder(path, self._coq_files, force)
 
     def __repr__(self) -> str:
         from symgrad.render.terminal.lines import terminal_text
@@ -184,9 +189,9 @@ class Verdict(Report):
 
         return certificate_text(lambda: finding_certificate(self._result))
 
-    def write_certificate(self, path: PathLike) -> None:
+    def write_certificate(self, path: PathLike, *, force: bool = False) -> None:
         """Write what `symgrad verify` re-checks, or raise NoCertificate and write nothing."""
-        write_file(path, self._certificate)
+        write_file(path, self._certificate, Kind.CERTIFICATE, force)
 
 
 class GradientVerdict(Verdict):

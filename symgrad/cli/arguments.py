@@ -3,6 +3,7 @@
 import io
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -52,6 +53,9 @@ _OPTIONS = {
     "coq": click.option(
         "--coq", metavar="DIR", help="Write a theorem and its proof, which `make -C DIR` checks."
     ),
+    "force": click.option(
+        "--force", is_flag=True, help="Replace an output file even if a person wrote or edited it."
+    ),
     "timeout": click.option(
         "--timeout",
         type=_POSITIVE,
@@ -67,7 +71,7 @@ _OPTIONS = {
         help=f"Give up beyond this much memory. [default: {limits.DEFAULT_MEGABYTES}]",
     ),
 }
-_REPORT = "at where let json latex fragment label statement"
+_REPORT = "at where let json latex fragment label statement force"
 _model = click.argument("model")
 _update = click.option(
     "--update",
@@ -151,7 +155,20 @@ class _Subcommand(click.Command):
                 and any(sign in arg for sign in "=<>")
             )
             spread.append(f" {arg}" if is_claim else arg)
+        self._refuse_repeats(ctx, spread)
         return super().parse_args(ctx, spread)
+
+    def _refuse_repeats(self, ctx: click.Context, args: list[str]) -> None:
+        """Click would keep the last value of an option that takes one, and say nothing."""
+        _, _, given = self.make_parser(ctx).parse_args([*args])
+        for option, count in Counter(given).items():
+            takes_one = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+            if takes_one and count > 1 and not ctx.resilient_parsing:
+                flag = max(option.opts, key=len)
+                advice = "; `symgrad audit` compares several" if flag == "--update" else ""
+                raise click.UsageError(
+                    f"{flag} is given {count} times, but `{self.name}` takes one{advice}", ctx
+                )
 
 
 class _Program(click.Group):
@@ -211,7 +228,7 @@ def _command(name: str, shared: str, *own: Callable[[_Command], _Command], doc: 
 
 _command(
     "prove",
-    "json latex fragment label statement certificate",
+    "json latex fragment label statement certificate force",
     click.argument("scripts", nargs=-1, metavar="[NAME or SCRIPT]..."),
     click.option("--full", is_flag=True, help="With no NAME, print every step and not a summary."),
     doc="Run proof scripts, by default all that ship.\n\nA NAME is a shipped script or a group of "
@@ -252,7 +269,7 @@ _command(
 )
 _command(
     "diagnose",
-    "json latex fragment label statement",
+    "json latex fragment label statement force",
     click.argument(
         "code", nargs=1, metavar="FILE:FUNCTION", callback=lambda _, __, given: (given,)
     ),
@@ -335,7 +352,7 @@ _command(
 _command("updates", "json", doc="List the named updates with their formulas.")
 _command(
     "import",
-    "",
+    "force",
     click.argument("environment", metavar="ENV_ID"),
     click.option("-o", "--output", required=True, metavar="FILE", help="The model file to write."),
     click.option(
@@ -349,7 +366,7 @@ _command(
 )
 _command(
     "plot",
-    "at where let",
+    "at where let force",
     _model,
     click.option(
         "-o", "--output", required=True, metavar="FILE", help="A .png, .svg or .pdf file."
@@ -360,7 +377,7 @@ _command(
 )
 _command(
     "diagram",
-    "",
+    "force",
     _model,
     click.option("-o", "--output", required=True, metavar="FILE", help="An .svg or .tex file."),
     doc="Draw a model's states and moves.",

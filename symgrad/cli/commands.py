@@ -18,6 +18,8 @@ from symgrad.formats.files import model_text
 from symgrad.library.updates import DEFAULT_UPDATE, UPDATES
 from symgrad.render.document.blocks import Block, Document, Headline, Paragraph
 from symgrad.runtime import notices, work
+from symgrad.runtime.marks import Kind
+from symgrad.runtime.outputs import File
 
 _WORDS = {
     **dict.fromkeys(("true", "yes", "on"), True),
@@ -73,12 +75,12 @@ def _delivered(report: Printable, options: Options, status: int = 0) -> Output:
         latex = report.to_latex(
             fragment=options.fragment, label=options.label, statement_only=options.statement_only
         )
-        output.files.append((options.latex, latex))
+        output.files.append(File(options.latex, Kind.LATEX, latex))
     if options.certificate:
         try:
             if not isinstance(report, Verdict):
                 raise NoCertificate("this kind of result has none")
-            output.files.append((options.certificate, report._certificate()))
+            output.files.append(File(options.certificate, Kind.CERTIFICATE, report._certificate()))
         except NoCertificate as error:
             output.notes.append(f"no certificate was written: {error}")
     if options.coq is not None:
@@ -149,13 +151,16 @@ def run_decide(
 ) -> Output:
     home = None if model is None else _model(model)
     if for_which is not None:
+        if counterexample is not None:
+            raise InputError("give --for-which or --counterexample: a range of values has none")
         region = requests.for_which(claim, home, symbol=for_which, **_limits(options))
         return _delivered(region, options, STATUS["undecided"] if region._result.undecided else 0)
     verdict = requests.decide(claim, home, **_limits(options))
     output = _delivered(verdict, options, STATUS[verdict.verdict])
     witness = verdict._result.witness
     if counterexample and witness and witness.model:
-        output.files.append((counterexample, model_text(witness.model, counterexample)))
+        text = model_text(witness.model, counterexample)
+        output.files.append(File(counterexample, Kind.COUNTEREXAMPLE, text))
     elif counterexample:
         output.notes.append("no counterexample was written: no new model was found")
     return output
@@ -185,7 +190,7 @@ def run_discounts(
     found = unknowns.discounts(_model(model), update, start=first, **_limits(options))
     delivered = _delivered(found, options, STATUS["undecided"] if found._result.is_open else 0)
     if output is not None:
-        delivered.files.append((output, found._picture(output)))
+        delivered.files.append(File(output, Kind.PLOT, found._picture(output)))
     return delivered
 
 
@@ -234,15 +239,16 @@ def run_import(
     for warning in from_gymnasium_itself:
         notices.warn(str(warning.message))
     summary = f"Wrote {output}: {len(model.states)} states, with a uniform policy."
-    return Output(summary, files=[(output, model_text(model._model, output))])
+    text = model_text(model._model, output)
+    return Output(summary, files=[File(output, Kind.IMPORTED_MODEL, text)])
 
 
 def run_plot(options: Options, model: str, output: str, update: str, objective: str) -> Output:
     picture = requests.picture(_model(model), output, update, objective, **_limits(options))
-    return Output(files=[(output, picture)])
+    return Output(files=[File(output, Kind.PLOT, picture)])
 
 
 def run_diagram(options: Options, model: str, output: str) -> Output:
     if Path(output).suffix.lower() not in (".svg", ".tex"):
         raise InputError(f"{output}: a diagram is SVG or TikZ, so its name ends in .svg or .tex")
-    return Output(files=[(output, _model(model)._diagram(output))])
+    return Output(files=[File(output, Kind.DIAGRAM, _model(model)._diagram(output))])

@@ -16,7 +16,8 @@ def guarded() -> Iterator[None]:
         yield
     except (Exception, KeyboardInterrupt) as error:
         # Click wraps an interrupt in another error, as does Python while it makes a class.
-        interrupted = any(isinstance(e, KeyboardInterrupt) for e in (error, error.__cause__))
+        chain = error, error.__cause__, error.__context__
+        interrupted = any(isinstance(each, KeyboardInterrupt) for each in chain)
         with suppress(Exception, KeyboardInterrupt):
             if not interrupted:
                 sys.excepthook(type(error), error, error.__traceback__)

@@ -18,6 +18,8 @@ from symgrad.errors import InputError, NoCertificate, StepFailed, SymgradError, 
 from symgrad.render.document.first_run import paper_result
 from symgrad.render.document.proofs import said_once
 from symgrad.runtime import work
+from symgrad.runtime.marks import Kind
+from symgrad.runtime.outputs import File
 
 _THE_PAPERS_RESULT = "paper_4_not_a_gradient"
 
@@ -119,13 +121,13 @@ def run_prove(options: Options, scripts: tuple[str, ...], full: bool) -> Output:
 
         exported = [proof._document() for proof in proofs]
         latex = latex_collection(exported, options.fragment, options.label, options.statement_only)
-        output.files.append((options.latex, latex))
+        output.files.append(File(options.latex, Kind.LATEX, latex))
     if options.certificate:
         from symgrad.certificates import proofs_certificate
 
         try:
             certificate = certificate_text(lambda: proofs_certificate([p._record for p in proofs]))
-            output.files.append((options.certificate, certificate))
+            output.files.append(File(options.certificate, Kind.CERTIFICATE, certificate))
         except NoCertificate as error:
             output.notes.append(f"no certificate was written: {error}")
     return output

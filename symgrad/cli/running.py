@@ -18,7 +18,16 @@ from symgrad.errors import InputError, Undecided, naming_flags, quoted
 from symgrad.runtime import limits, notices, shipped, work
 from symgrad.runtime.budgets import budget, supervised
 from symgrad.runtime.files import PathLike, read_listener
-from symgrad.runtime.outputs import check_outputs, writing
+from symgrad.runtime.marks import Kind
+from symgrad.runtime.outputs import File, check_outputs, writing
+
+# What each command writes to the file of -o.
+_OUTPUTS = {
+    "import": Kind.IMPORTED_MODEL,
+    "plot": Kind.PLOT,
+    "discounts": Kind.PLOT,
+    "diagram": Kind.DIAGRAM,
+}
 
 
 class Options(NamedTuple):
@@ -32,6 +41,7 @@ class Options(NamedTuple):
     statement_only: bool = False
     certificate: str | None = None
     coq: str | None = None
+    force: bool = False
     timeout: float = limits.DEFAULT_SECONDS
     memory: float = limits.DEFAULT_MEGABYTES
     colour: bool = False
@@ -42,8 +52,7 @@ class Options(NamedTuple):
 class Output:
     text: str = ""
     status: int = 0
-    # Each path with its content.
-    files: list[tuple[str, str | bytes]] = field(default_factory=list)
+    files: list[File] = field(default_factory=list)
     # Those for the folder of --coq, by name. None if they were asked for and refused.
     coq: dict[str, str] | None = field(default_factory=dict)
     # The files that the command turned out to read, such as a model that a script loads.
@@ -97,10 +106,11 @@ def run(name: str, options: Options, arguments: dict[str, Any]) -> int:
             colour=colour, width=max(40, min(100, shutil.get_terminal_size().columns))
         )
     try:
-        _check_paths(options, arguments)
-        output = _within_budget(name, options, arguments)
-        with _writing_all(output, options):
-            print_result(output.text, options.colour)
+        with naming_flags():
+            _check_paths(name, options, arguments)
+            output = _within_budget(name, options, arguments)
+            with _writing_all(output, options):
+                print_result(output.text, options.colour)
     except InputError as error:
         output = Output(status=BAD_INPUT, notes=[f"error: {error}"])
     for note in output.notes:
@@ -115,11 +125,11 @@ def _writing_all(output: Output, options: Options) -> Iterator[None]:
         files = [] if output.coq is None else output.files
         if options.coq is not None and output.coq:
             files = [*files, *stack.enter_context(in_folder(options.coq, output.coq))]
-        stack.enter_context(writing(files, output.inputs))
+        stack.enter_context(writing(files, output.inputs, force=options.force))
         yield
 
 
-def _check_paths(options: Options, arguments: dict[str, Any]) -> None:
+def _check_paths(name: str, options: Options, arguments: dict[str, Any]) -> None:
     for flag, is_given in (
         ("--fragment", options.fragment),
         ("--label", options.label is not None),
@@ -133,14 +143,15 @@ def _check_paths(options: Options, arguments: dict[str, Any]) -> None:
     inputs += [code_parts(given)[0] for given in arguments.get("code", ())]
     if "scripts" in arguments:
         inputs += script_paths(arguments["scripts"])
-    outputs = [
-        options.latex,
-        options.certificate,
-        arguments.get("counterexample"),
-        arguments.get("output"),
-        *(() if options.coq is None else replaced_files(options.coq)),
+    named = [
+        (options.latex, Kind.LATEX),
+        (options.certificate, Kind.CERTIFICATE),
+        (arguments.get("counterexample"), Kind.COUNTEREXAMPLE),
+        *([(arguments["output"], _OUTPUTS[name])] if name in _OUTPUTS else []),
     ]
-    check_outputs([path for path in outputs if path is not None], inputs)
+    outputs = [File(path, kind) for path, kind in named if path is not None]
+    outputs += [] if options.coq is None else replaced_files(options.coq)
+    check_outputs(outputs, inputs, force=options.force)
 
 
 def _within_budget(name: str, options: Options, arguments: dict[str, Any]) -> Output:
@@ -150,7 +161,6 @@ def _within_budget(name: str, options: Options, arguments: dict[str, Any]) -> Ou
             notices.held_back(lambda message: print_note(f"warning: {message}")),
             budget(seconds=options.timeout, megabytes=options.memory),
             progress_line(),
-            naming_flags(),
         ):
             return supervised(lambda: _command_output(name, options, arguments))
     except Undecided as error:

@@ -6,19 +6,20 @@ from fractions import Fraction
 from symgrad.coq import syntax, terms
 from symgrad.coq.claims import Always, NoGradient, Theorem
 from symgrad.coq.export import Export
-from symgrad.coq.folder import MARK, library_files
+from symgrad.coq.folder import library_files
 from symgrad.coq.syntax import applied, listed, string
 from symgrad.coq.terms import Term
 from symgrad.coq.translation import Choice
+from symgrad.runtime.marks import SIGNATURE
 
 _STATEMENT_HEAD = f"""\
-(* {MARK}. Definitions.v says what each word means, and no other file need be read.
+(* {SIGNATURE}. Definitions.v says what each word means, and no other file need be read.
    `make` has Coq check the theorems, and print the axioms that each rests on. *)
 From Symgrad Require Import Definitions.
 From Symgrad Require Evidence.
 Set Default Timeout 300."""
 _EVIDENCE_HEAD = f"""\
-(* {MARK}. Nothing here is trusted: `check` tests it, and Claims.v proves that sound. *)
+(* {SIGNATURE}. Nothing here is trusted: `check` tests it, and Claims.v proves that sound. *)
 From Symgrad Require Import Claims.
 
 Definition g := Var Gamma."""
@@ -29,7 +30,7 @@ def folder_files(export: Export) -> dict[str, str]:
     syntax.require_room(len(evidence.encode()))
     files = {"Statement.v": "\n\n".join(filter(None, _statement(export))) + "\n"}
     for path in library_files():
-        mark = f"(* {MARK}. *)\n" if path.suffix == ".v" else ""
+        mark = f"(* {SIGNATURE}. *)\n" if path.suffix == ".v" else ""
         files[path.name] = mark + path.read_text(encoding="utf-8")
     return files | {"Evidence.v": evidence}
 

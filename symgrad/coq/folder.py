@@ -1,15 +1,16 @@
 """The folder that an export goes to. It keeps every file that symgrad did not write."""
 
+import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from symgrad.errors import InputError
+from symgrad.runtime.marks import Kind
+from symgrad.runtime.outputs import File
 from symgrad.runtime.paths import PathLike, file_errors
 
-# The first line of each file has this, which allows a later export to replace the file.
-MARK = "Written by symgrad"
 LIBRARY = Path(__file__).parent / "library"
 # make would read these in place of the Makefile.
 _OTHER_MAKEFILES = ("GNUmakefile", "makefile")
@@ -19,41 +20,73 @@ def library_files() -> list[Path]:
     return [LIBRARY / "Makefile", *sorted(LIBRARY.glob("*.v"))]
 
 
-def replaced_files(folder: PathLike) -> list[Path]:
-    """Return the files of an earlier export, or raise InputError if the folder cannot be used."""
+def replaced_files(folder: PathLike) -> list[File]:
+    """Return the files in an export's way, or raise InputError if the folder cannot be used."""
     if not str(folder):
         raise InputError("the name of the folder for Coq is empty")
     place = Path(folder)
     with file_errors(folder):
-        is_new = not place.exists() and not place.is_symlink()
+        is_new = not os.path.lexists(place)
         if not (place.parent if is_new else place).is_dir():
             raise InputError("its folder does not exist" if is_new else "this is no folder")
         tempfile.TemporaryDirectory(dir=place.parent if is_new else place).cleanup()
+        # A listing has the names as they are spelled, even where the system ignores their case.
+        present = [] if is_new else os.listdir(place)
     names = ["Statement.v", "Evidence.v", *(path.name for path in library_files())]
-    for name in (*names, *_OTHER_MAKEFILES):
-        with file_errors(place / name):
-            if _is_foreign(place / name):
+    for name in sorted({*names, *_OTHER_MAKEFILES}.intersection(present)):
+        path = place / name
+        with file_errors(path):
+            if name in _OTHER_MAKEFILES or path.is_symlink() or not path.is_file():
                 raise InputError("symgrad did not write this file; move it, or name another folder")
-    return [place / name for name in names if (place / name).exists()]
-
-
-def _is_foreign(path: Path) -> bool:
-    if path.is_symlink() or not path.is_file():
-        return path.is_symlink() or path.exists()
-    with path.open("rb") as file:
-        return MARK.encode() not in file.readline(2 * len(MARK))
+    return [File(place / name, Kind.COQ) for name in names if name in present]
 
 
 @contextmanager
-def in_folder(folder: PathLike, files: dict[str, str]) -> Iterator[list[tuple[str, str]]]:
-    """Make the folder, and give the block the paths to write. A failure takes a new one away."""
-    place, earlier = Path(folder), replaced_files(folder)
-    # A file that is left alone is not compiled again.
-    same = {path.name for path in earlier if path.read_bytes() == files[path.name].encode()}
-    with ExitStack() as undo:
-        if not place.exists():
-            with file_errors(folder):
-                place.mkdir()
-            undo.callback(place.rmdir)
-        yield [(str(place / name), text) for name, text in files.items() if name not in same]
+def in_folder(folder: PathLike, texts: dict[str, str]) -> Iterator[list[File]]:
+    """Make the folder, and give the block the files to write. A failure takes a new one away."""
+    place = Path(folder)
+    with ExitStack() as held, ExitStack() as undo:
+        with file_errors(folder):
+            while True:
+                with suppress(FileExistsError):
+                    place.mkdir()
+                    undo.callback(_remove_if_empty, place)
+                if _lock(place, held):
+                    break
+        # A file that is left alone is not compiled again.
+        same = {file.path for file in replaced_files(folder) if _is_current(file, texts)}
+        files = [File(place / name, Kind.COQ, text) for name, text in texts.items()]
+        yield [file for file in files if file.path not in same]
         undo.pop_all()
+
+
+def _is_current(file: File, texts: dict[str, str]) -> bool:
+    path = Path(file.path)
+    with file_errors(path):
+        return path.read_bytes() == file._replace(content=texts[path.name]).marked()
+
+
+def _lock(place: Path, held: ExitStack) -> bool:
+    """Wait for other exports, whose files must not mix with these. False if the folder has gone."""
+    if os.name != "posix":
+        return True
+    import fcntl
+
+    try:
+        descriptor = os.open(place, os.O_RDONLY)
+        held.callback(os.close, descriptor)
+        # Some network file systems have no locks.
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            # Closing would not release it while a forked child has a copy of the descriptor.
+            held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
+        return os.path.samestat(os.fstat(descriptor), place.stat())
+    except FileNotFoundError:
+        if place.is_symlink():
+            raise
+        return False
+
+
+def _remove_if_empty(place: Path) -> None:
+    with suppress(OSError):
+        place.rmdir()

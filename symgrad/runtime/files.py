@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from pathlib import Path
 
 from symgrad.errors import InputError
 from symgrad.runtime import limits
-from symgrad.runtime.outputs import check_outputs, writing
+from symgrad.runtime.marks import Kind
+from symgrad.runtime.outputs import File, check_outputs, writing
 from symgrad.runtime.paths import PathLike, file_errors
 
-__all__ = ["PathLike", "read_listener", "read_text", "write_file"]
+__all__ = ["Kind", "PathLike", "read_listener", "read_text", "write_file"]
 
 # Told of each file that is read, so that a command can keep its outputs off them.
 read_listener: ContextVar[Callable[[PathLike], None] | None] = ContextVar("read", default=None)
@@ -31,13 +33,12 @@ def read_text(path: PathLike) -> str:
             raise InputError(f"line {line} is not UTF-8 text; save the file as UTF-8") from None
 
 
-def write_file(path: PathLike, content: str | bytes | Callable[[], str | bytes]) -> None:
-    """Write the whole file, or leave it as it was.
-
-    If the content takes work, give a function that makes it: the path is then checked first.
-    """
-    if callable(content):
-        check_outputs([path])
-        content = content()
-    with writing([(path, content)]):
+def write_file(
+    path: PathLike, make: Callable[[], str | bytes], kind: Kind | None = None, force: bool = False
+) -> None:
+    """Write the whole file, or leave it as it was. The path is checked before `make` is called."""
+    if kind is None:
+        kind = Kind.PLOT if Path(path).suffix.lower() in (".png", ".svg", ".pdf") else Kind.LATEX
+    check_outputs([File(path, kind)], force=force)
+    with writing([File(path, kind, make())], force=force):
         pass

@@ -1,4 +1,7 @@
-"""Output files: checked before the work starts, and written all or none."""
+"""Output files: checked before the work starts, and written all or none.
+
+Unless it is forced, an output replaces only an unedited one of its own kind.
+"""
 
 import os
 import shutil
@@ -9,15 +12,32 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from symgrad.errors import InputError
+from symgrad.errors import InputError, as_called
+from symgrad.runtime import marks
 from symgrad.runtime.paths import PathLike, file_errors
 
 _STANDARD_STREAMS = {1: "standard output", 2: "standard error"}
 # Linux follows no more links than this in one path.
 _MOST_LINKS = 40
+# A larger file is taken for someone else's without being read.
+_LARGEST_OUTPUT = 500_000_000
 
 # The device and inode of a file that exists, and otherwise its path without links.
 _Identity = tuple[int, int] | Path
+
+
+class File(NamedTuple):
+    path: PathLike
+    kind: marks.Kind
+    # None until the work is done.
+    content: str | bytes | None = None
+
+    def marked(self) -> bytes:
+        """Return the bytes that are written."""
+        assert self.content is not None
+        given = self.content
+        encoded = given.encode(errors="replace") if isinstance(given, str) else given
+        return marks.marked(encoded, self.kind, self.path)
 
 
 class _Target(NamedTuple):
@@ -37,21 +57,24 @@ class _Draft(NamedTuple):
     old: Path
 
 
-def check_outputs(paths: Iterable[PathLike], inputs: Iterable[PathLike] = ()) -> None:
-    """Raise InputError unless all can be written without harm to an input or to one another."""
-    _targets(paths, inputs)
+def check_outputs(
+    files: Sequence[File], inputs: Iterable[PathLike] = (), *, force: bool = False
+) -> None:
+    """Raise InputError unless all can be written without harm to any other file."""
+    _targets(files, inputs, force)
 
 
 @contextmanager
 def writing(
-    files: Sequence[tuple[PathLike, str | bytes]], inputs: Iterable[PathLike] = ()
+    files: Sequence[File], inputs: Iterable[PathLike] = (), *, force: bool = False
 ) -> Iterator[None]:
     """Put all the files in place as the block ends, or none if anything fails.
 
     A stream cannot be taken back, so it is written once every draft is safe, before the block.
     """
-    targets = _targets([path for path, _ in files], inputs)
-    contents = [_encoded(content) for _, content in files]
+    # Again, since a file may have been edited during the work.
+    targets = _targets(files, inputs, force)
+    contents = [file.marked() for file in files]
     with ExitStack() as folders:
         drafts = [
             _draft(target.path, content, folders)
@@ -65,15 +88,12 @@ def writing(
         _put_in_place(drafts)
 
 
-def _encoded(content: str | bytes) -> bytes:
-    return content.encode(errors="replace") if isinstance(content, str) else content
-
-
-def _targets(paths: Iterable[PathLike], inputs: Iterable[PathLike]) -> list[_Target]:
+def _targets(files: Sequence[File], inputs: Iterable[PathLike], force: bool) -> list[_Target]:
     read = {_regular_file(path): path for path in inputs}
     printed = {_regular_file(number): name for number, name in _STANDARD_STREAMS.items()}
     targets: list[_Target] = []
-    for path in paths:
+    for file in files:
+        path = file.path
         if not os.fspath(path):
             raise InputError("the name of an output file is empty")
         with file_errors(path):
@@ -86,7 +106,36 @@ def _targets(paths: Iterable[PathLike], inputs: Iterable[PathLike]) -> list[_Tar
                 if other.identity == target.identity and not (other.is_stream and target.is_stream):
                     raise InputError(f"this is the same file as the output {other.path}")
         targets.append(target)
+    # Last, since `force` would not help with any of the above.
+    for file, target in zip(files, targets, strict=True):
+        if not (force or target.is_stream):
+            _require_replaceable(file)
     return targets
+
+
+def _require_replaceable(file: File) -> None:
+    with file_errors(file.path):
+        if not _may_replace(file):
+            raise InputError(
+                f"this file is not symgrad's own unedited {file.kind.value}, so it is kept; "
+                f"name another, or replace it with {as_called('--force', 'force=True')}"
+            )
+
+
+def _may_replace(file: File) -> bool:
+    """Return whether nothing that a person wrote would be lost, as far as is known so far."""
+    try:
+        if os.path.getsize(file.path) > _LARGEST_OUTPUT:
+            return False
+        old = Path(file.path).read_bytes()
+    except FileNotFoundError:
+        return True
+    if not old or marks.is_unedited(old, file.kind, file.path):
+        return True
+    # Without a checksum, only the new content can show that the old one was not edited.
+    if file.content is None:
+        return marks.begins_as_an_output(old)
+    return marks.is_same(old, file.marked(), file.kind, file.path)
 
 
 def _regular_file(place: PathLike | int) -> _Identity | None:

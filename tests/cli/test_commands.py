@@ -112,10 +112,19 @@ def test_bad_input_is_one_message_and_status_2(run, args, message):
 def test_a_failed_run_leaves_an_existing_file_as_it_was(run):
     Path("kept").write_text("mine")
     Path("false.py").write_text("from symgrad import Proof\nProof('No').equal('J', 'J_gamma')\n")
-    run("check", "figure1", "--update", "nonsense", "--latex", "kept", status=2)
-    run("check", "figure1", "--latex", "kept", "--certificate", "nowhere/c.json", status=2)
-    run("import", "Blackjack-v1", "-o", "kept", status=2)
-    run("prove", "false.py", "--latex", "kept", status=1)
+    run("check", "figure1", "--update", "nonsense", "--latex", "kept", "--force", status=2)
+    run(
+        "check",
+        "figure1",
+        "--latex",
+        "kept",
+        "--force",
+        "--certificate",
+        "nowhere/c.json",
+        status=2,
+    )
+    run("import", "Blackjack-v1", "-o", "kept", "--force", status=2)
+    run("prove", "false.py", "--latex", "kept", "--force", status=1)
     assert Path("kept").read_text() == "mine"
 
 

@@ -90,7 +90,7 @@ def test_python_refuses_the_same_paths(before, path, message):
     ],
 )
 def test_an_output_is_no_input_and_no_other_output(run, before, no_work, command, message):
-    assert message in run(*command.split(), status=2).stderr
+    assert message in run(*command.split(), "--force", status=2).stderr
     assert contents() == before
 
 
@@ -102,13 +102,14 @@ def test_what_a_script_reads_is_an_input(run, before, line, path):
     Path("shared.py").write_text("x = 1\n")
     Path("mine.py").write_text(f"{line}\n{SCRIPT}")
     content = Path(path).read_bytes()
-    assert "overwrite the input" in run("prove", "mine.py", "--latex", path, status=2).stderr
+    result = run("prove", "mine.py", "--latex", path, "--force", status=2)
+    assert "overwrite the input" in result.stderr
     assert Path(path).read_bytes() == content
 
 
 def test_a_failed_second_output_leaves_the_first(run, before):
-    result = run("check", "figure1", "--latex", "kept", "--certificate", "/dev/full", status=2)
-    assert "no space left" in result.stderr
+    outputs = "--latex", "kept", "--certificate", "/dev/full", "--force"
+    assert "no space left" in run("check", "figure1", *outputs, status=2).stderr
     assert contents() == before
 
 
@@ -122,13 +123,14 @@ def test_a_failed_rename_takes_back_the_earlier_ones(run, before, monkeypatch, f
         return rename(source, destination)
 
     monkeypatch.setattr(Path, "replace", refuse_the_second)
-    run("check", "figure1", "--latex", first, "--certificate", "second", status=2)
+    outputs = "--latex", first, "--certificate", "second", "--force"
+    assert "not permitted" in run("check", "figure1", *outputs, status=2).stderr
     assert contents() == before
 
 
 def test_a_link_and_a_mode_survive(run, before):
     Path("mine.toml").chmod(0o640)
-    run("check", "figure1", "--latex", "soft")
+    run("check", "figure1", "--latex", "soft", "--force")
     assert Path("soft").is_symlink() and "documentclass" in Path("mine.toml").read_text()
     assert Path("mine.toml").stat().st_mode & 0o777 == 0o640
 
@@ -145,12 +147,13 @@ def test_standard_output_is_appended_to(before, mode, start):
     Path("out").symlink_to("/dev/fd/1")
     assert into_log(mode, "--latex", "/dev/stdout", "--certificate", "out") == 0
     verdict = symgrad.check(symgrad.example("figure1"))
-    expected = start + verdict.to_latex() + verdict._certificate() + f"{verdict}\n"
+    verdict.write_certificate("alone")
+    expected = start + verdict.to_latex() + Path("alone").read_text() + f"{verdict}\n"
     assert Path("kept").read_text() == expected
 
 
 def test_the_file_behind_standard_output_is_not_replaced(before):
-    assert into_log("a", "--latex", "kept") == 2
+    assert into_log("a", "--latex", "kept", "--force") == 2
     assert contents() == before
 
 

@@ -182,7 +182,8 @@ def test_discounts_that_are_left_out_are_named(run):
 def test_evidence_past_the_limit_is_refused(tmp_path, monkeypatch):
     report = symgrad.derive(symgrad.example("figure1"))
     report.write_coq(tmp_path / "first")
-    size = (tmp_path / "first" / "Evidence.v").stat().st_size
+    *lines, _mark = (tmp_path / "first" / "Evidence.v").read_bytes().splitlines(keepends=True)
+    size = sum(map(len, lines))
     monkeypatch.setattr(limits, "COQ_EVIDENCE_BYTES", size)
     report.write_coq(tmp_path / "second")
     monkeypatch.setattr(limits, "COQ_EVIDENCE_BYTES", size - 1)
@@ -252,7 +253,7 @@ def test_a_file_that_symgrad_did_not_write_is_never_replaced(run, name):
     Path("out").mkdir()
     Path("out", name).write_text("mine")
     result = run("check", "figure1", "--coq", "out", status=2)
-    assert "symgrad did not write this file" in result.stderr
+    assert ("move it" if name == "GNUmakefile" else "it is kept") in result.stderr
     assert not result.stdout
     assert contents("out") == {name: b"mine"}
 

@@ -15,7 +15,7 @@ from symgrad.checks.unknowns.pictures import Pictures
 from symgrad.engine.cases import by_cases, relating_if_needed
 from symgrad.engine.readings.closed import ClosedReading
 from symgrad.engine.scope import symbol_of, with_symbols
-from symgrad.errors import InputError, OutOfBudget, Undecided, option, unknown
+from symgrad.errors import InputError, OutOfBudget, Undecided, option, quoted, unknown
 from symgrad.mdp.dynamics import MayDiverge
 from symgrad.mdp.model import Model
 from symgrad.results.answers import Discounts
@@ -62,6 +62,7 @@ def _start(model: Model, given: Point) -> Point:
     for name in model.parameters:
         span = model.ranges[name]
         start[name] = nodes.ZERO if line.contains(span, nodes.ZERO) else line.inner_point(span)
+    chosen: Point = {}
     for written, value in given.items():
         name = symbol_of(model, written)
         if name not in start:
@@ -70,8 +71,9 @@ def _start(model: Model, given: Point) -> Point:
             raise InputError(
                 f"the start {pretty(value)} is outside {model.ranges[name].describe(name)}"
             )
-        start[name] = value
-    return start
+        if chosen.setdefault(name, value) is not value:
+            raise InputError(f"{option('start')} gives {quoted(name)} two values")
+    return start | chosen
 
 
 def _closed_forms(model: Model, update: Node) -> tuple[Model, list[Element], Element]:
