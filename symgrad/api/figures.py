@@ -2,16 +2,15 @@
 
 from typing import Any
 
+from symgrad.algebra.signs.enclosure import decimal
 from symgrad.api.reports import Printable
 from symgrad.api.traced import OnlyFigures
 from symgrad.engine.cases import evaluate
-from symgrad.errors import blame
 from symgrad.render.document import phrases
 from symgrad.render.document.blocks import Document, Grid, Headline, Inline, ModelView, Paragraph
 from symgrad.runtime.budgets import bounded
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import Node
-from symgrad.syntax.pretty import brief
 from symgrad.syntax.shapes import Shapes
 
 
@@ -32,13 +31,10 @@ class Figures(Printable):
             self._columns |= {"gradient": gradient, "bias": self.bias}
 
     def _gradient(self, objective: Node) -> dict[str, float]:
-        from symgrad.tracing.floats import as_float
-
         model = self._found.model
-        if Shapes(model.parameters).is_vector(objective):
-            raise blame(objective, f"an objective is a scalar, but {brief(objective)} is a vector")
+        Shapes(model.parameters).require_objective(objective)
         cases = bounded(lambda: evaluate(model, nodes.call("grad", objective)))
-        return {str(name): as_float(x.node, {}) for name, x in cases.results[0][1].items()}
+        return {str(name): decimal(x.node) for name, x in cases.results[0][1].items()}
 
     def _document(self) -> Document:
         model, name = self._found.model, nodes.label(self._found.code.label)

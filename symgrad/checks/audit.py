@@ -18,7 +18,7 @@ from symgrad.checks.spot_values import if_small, simple_point, spot_values, vari
 from symgrad.engine.cases import Cases, Components, by_cases, closed_forms
 from symgrad.engine.scope import with_symbols
 from symgrad.engine.undiscounted import results_at_one
-from symgrad.errors import InputError, Undecided, blame
+from symgrad.errors import InputError, Undecided
 from symgrad.mdp.model import Model
 from symgrad.results.evidence import Because
 from symgrad.results.findings import Audit, Finding, Multiple, Relation
@@ -28,7 +28,6 @@ from symgrad.runtime.stages import in_stages, stage
 from symgrad.runtime.work import attempt, progress, share
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import Node
-from symgrad.syntax.pretty import brief
 from symgrad.syntax.shapes import Shapes
 
 T = TypeVar("T")
@@ -59,8 +58,7 @@ def _audit(model: Model, update: Node, objective: Node) -> Audit:
     model = with_symbols(model, [update, objective])
     shapes = Shapes(model.parameters)
     shapes.require_update(update)
-    if shapes.is_vector(objective):
-        raise blame(objective, f"an objective is a scalar, but {brief(objective)} is a vector")
+    shapes.require_objective(objective)
     found = _verdicts(model, update, objective)
     if Hypothesis.ONE_LEFT_OUT in found.scope.hypotheses:
         found = _checked_at_one(model, found)

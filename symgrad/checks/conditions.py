@@ -18,7 +18,6 @@ from symgrad.syntax.interval import Point
 from symgrad.syntax.node import Node
 from symgrad.syntax.operations import RELATIONS
 from symgrad.syntax.rules import Rules
-from symgrad.syntax.shapes import Shape
 
 
 class SignCheck(NamedTuple):
@@ -67,24 +66,20 @@ def _of_symmetry(reading: ClosedReading, claim: Node) -> Iterator[Comparison]:
 
 
 def _of_relation(reading: ClosedReading, claim: Node) -> Iterator[Comparison]:
-    if not reading.lowering.shapes.compares_vectors(claim):
-        yield Comparison(claim.args[0], claim.args[1], RELATIONS[claim.op])
-        return
-    rank = max(map(reading.lowering.shapes.of, claim.args))
-    for names in itertools.product(reading.model.parameters, repeat=rank):
-        left, right = (_component(reading, side, names) for side in claim.args)
-        yield Comparison(left, right, RELATIONS[claim.op], names)
+    shapes = reading.lowering.shapes
+    shapes.compares_vectors(claim)
+    for names in itertools.product(
+        reading.model.parameters, repeat=max(map(shapes.of, claim.args))
+    ):
+        yield comparison_in(reading, claim, names)
 
 
-def _component(reading: ClosedReading, formula: Node, names: tuple[str, ...]) -> Node:
-    if reading.lowering.shapes.of(formula) is Shape.SCALAR:
-        return formula
-    for name in names:
-        if formula.op == "vector":
-            formula = formula.args[reading.model.parameters.index(name)]
-        else:
-            formula = nodes.component(formula, name)
-    return formula
+def comparison_in(reading: ClosedReading, claim: Node, names: tuple[str, ...]) -> Comparison:
+    """A relation's comparison in one component or entry, or that of a pair of mixed partials."""
+    if claim.op == "is_gradient":
+        return mixed_partials(claim.args[0], *names)
+    left, right = (reading.lowering.shapes.entry(side, names) for side in claim.args)
+    return Comparison(left, right, RELATIONS[claim.op], names)
 
 
 # The claims that are made of comparisons.

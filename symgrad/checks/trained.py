@@ -14,7 +14,7 @@ from symgrad.results.findings import Enclosure
 from symgrad.results.statements import Scope
 from symgrad.runtime.work import attempt, progress, seconds_allowed
 from symgrad.syntax.interval import fixed_in
-from symgrad.syntax.node import Node
+from symgrad.syntax.node import ZERO, Node
 
 T = TypeVar("T")
 
@@ -40,9 +40,9 @@ def if_cheap(exactly: Callable[[], T]) -> T | None:
     return attempt(_EXACT_WORK_PER_SECOND * seconds_allowed.get(), exactly)
 
 
-def enclosure(reading: ClosedReading, formula: Node) -> Enclosure | None:
-    """Return bounds on a formula where every symbol is fixed, or None if there are none."""
-    if not is_smooth(reading, formula):
+def enclosure(reading: ClosedReading, formula: Node, minus: Node = ZERO) -> Enclosure | None:
+    """Return bounds on a formula, less `minus`, where every symbol is fixed. Or else None."""
+    if not is_smooth(reading, formula) or not is_smooth(reading, minus):
         return None
     # SciPy takes longer to import than most values take to derive.
     from symgrad.engine.readings.spans import NoBounds, in_decimals, spans_at
@@ -50,7 +50,7 @@ def enclosure(reading: ClosedReading, formula: Node) -> Enclosure | None:
     point = fixed_in(reading.model.ranges)
     progress("bounding the value")
     try:
-        spans = spans_at(reading, formula, point)
+        spans = spans_at(reading, formula, point, minus)
     except NoBounds:
         return None
     bounds = {index: in_decimals(span) for index, span in spans.items()}

@@ -53,7 +53,7 @@ class Witness:
     # What was evaluated there, and the exact values.
     labels: tuple[Node, ...] = ()
     values: tuple[Node, ...] = ()
-    # The component of a vector, or the pair of a mixed partial.
+    # The component of a vector, or the pair of a matrix's entry or of a mixed partial.
     parameters: tuple[str, ...] = ()
     # A second point, where the failure lies between two that differ in sign.
     other: Point | None = None

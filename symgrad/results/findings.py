@@ -164,7 +164,7 @@ class Enclosure:
 
     scope: Scope
     formula: Node
-    # The ends of a closed interval: under the key None for a scalar, or else by parameter.
+    # The ends of a closed interval: under the key None for a scalar, or else by index.
     bounds: dict[str | None, tuple[Node, Node]]
 
 

@@ -44,8 +44,17 @@ class Shapes:
             self._known[node, inside] = _RULES[node.op](self, node, args)
         return self._known[node, inside]
 
-    def is_vector(self, formula: Node) -> bool:
-        return self.of(formula) is Shape.VECTOR
+    def entry(self, formula: Node, names: Sequence[str]) -> Node:
+        """One component of a vector or entry of a matrix. A scalar stands for each of them."""
+        if self.of(formula) is Shape.SCALAR:
+            return formula
+        assert len(names) == self.of(formula)
+        for name in names:
+            if formula.op == "vector":
+                formula = formula.args[list(self.parameters).index(name)]
+            else:
+                formula = nodes.component(formula, name)
+        return formula
 
     def indices(self, shape: Shape) -> Sequence[str | None]:
         """None alone for a scalar, the parameters for a vector, and their pairs for a matrix."""
@@ -87,11 +96,19 @@ class Shapes:
             )
         if self.of(update) is Shape.MATRIX:
             raise blame(update, f"an update is a vector, but {brief(update)} is a matrix")
-        if not self.is_vector(update):
+        if self.of(update) is Shape.SCALAR:
             raise blame(
                 update,
                 f"an update is a vector, but {brief(update)} is a scalar; for a loss E(x), "
                 "the update is E(grad(-x))",
+            )
+
+    def require_objective(self, objective: Node) -> None:
+        if (shape := self.of(objective)) is not Shape.SCALAR:
+            raise blame(
+                objective,
+                f"an objective is a scalar, but {brief(objective)} is a {shape.noun}; "
+                "take one component, as in f[theta], or dot(f, f)",
             )
 
     def acts_by_component(self, formula: Node) -> bool:

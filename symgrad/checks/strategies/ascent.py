@@ -9,18 +9,21 @@ from symgrad.results.evidence import Because, Theorem
 from symgrad.results.findings import Finding
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import Node
+from symgrad.syntax.shapes import Shape, Shapes
 
 
-def _vectors(claim: Node) -> tuple[Node, ...]:
-    inner = claim.args[0]
-    if inner.op != "dot" or claim is not ascent_claim(*inner.args):
+def _vectors(question: Question) -> tuple[Node, ...]:
+    inner = question.claim.args[0]
+    if inner.op != "dot" or question.claim is not ascent_claim(*inner.args):
         raise Declined("it is for dot(f, g) >= 0")
+    if Shapes(question.statement.scope.parameters).of(inner) is not Shape.SCALAR:
+        raise Declined("it is not for products of matrices")
     return inner.args
 
 
 def term_by_term(question: Question) -> Finding:
     """An inner product is hard to sign as a sum, and easy if none of its terms is negative."""
-    terms = nodes.mul(*_vectors(question.claim))
+    terms = nodes.mul(*_vectors(question))
     if question.has_large_solve:
         raise Declined("the terms have no closed forms")
     each = question.decide(question.statement.claiming(nodes.call(">=", terms, nodes.ZERO)))
@@ -34,7 +37,7 @@ def state_by_state(question: Question) -> Finding:
 
     A component of each is then one state's term, times that state's weight, which is not negative.
     """
-    vectors, model = _vectors(question.claim), question.model
+    vectors, model = _vectors(question), question.model
     if any(len(question.reading.dynamics.states_using(name)) > 1 for name in model.parameters):
         raise Declined("some states share a parameter")
     for vector in vectors:
@@ -57,7 +60,7 @@ def _is_weighted_sum(question: Question, vector: Node, weight: Node) -> bool:
 
 def equal_vectors(question: Question) -> Finding:
     """A vector never opposes itself."""
-    equality = nodes.call("==", *_vectors(question.claim))
+    equality = nodes.call("==", *_vectors(question))
     equal = by_normal_forms(question.statement.claiming(equality))
     if equal.ruling != "proved" or equal.scope.ranges != question.statement.scope.ranges:
         raise Declined("the two vectors were not shown to be equal")

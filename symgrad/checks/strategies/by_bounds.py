@@ -9,7 +9,7 @@ from symgrad.algebra import ball_arrays
 from symgrad.algebra.ball_arrays import EVERY, NotLinear, Span
 from symgrad.algebra.sign_sets import NON_ZERO
 from symgrad.algebra.sparse import NoBounds
-from symgrad.checks.conditions import Comparison, mixed_partials
+from symgrad.checks.conditions import Comparison, comparison_in
 from symgrad.checks.question import Declined, Question
 from symgrad.engine.readings import points
 from symgrad.engine.readings.bounds import BoundsReading, layout_for
@@ -18,7 +18,6 @@ from symgrad.results.evidence import Witness
 from symgrad.runtime.work import progress
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import OWN_POLICY, Node
-from symgrad.syntax.operations import RELATIONS
 
 _COMPARISONS_TRIED = 3
 # A smaller model is read at more points: about so many outcomes are read in all.
@@ -61,8 +60,7 @@ def _at(
 ) -> tuple[Comparison, Witness] | None:
     # With the last parameter left open, each stands for the comparisons in all parameters.
     whole = dict.fromkeys(
-        _comparison(question, (*each.parameters[:-1], EVERY)) if each.parameters else each
-        for each in likely
+        _with_last(question, each, EVERY) if each.parameters else each for each in likely
     )
     try:
         return _first_failure(question, reading, whole)
@@ -70,14 +68,8 @@ def _at(
         return _first_failure(question, reading, likely)
 
 
-def _comparison(question: Question, parameters: tuple[str, ...]) -> Comparison:
-    """Return the claim's comparison in one component, or that of the mixed partials in a pair."""
-    claim = question.claim
-    if len(parameters) == 2:
-        return mixed_partials(claim.args[0], *parameters)
-    is_vector = question.reading.lowering.shapes.is_vector
-    left, right = (nodes.component(x, *parameters) if is_vector(x) else x for x in claim.args)
-    return Comparison(left, right, RELATIONS[claim.op], parameters)
+def _with_last(question: Question, comparison: Comparison, name: str) -> Comparison:
+    return comparison_in(question.reading, question.claim, (*comparison.parameters[:-1], name))
 
 
 def _first_failure(
@@ -92,12 +84,14 @@ def _first_failure(
         gap = max(spans[0][0] - spans[1][1], spans[1][0] - spans[0][1])
         if gap <= 0:
             continue
-        failed = comparison
+        failed, order = comparison, question.model.parameters
         if EVERY in comparison.parameters:
-            order = question.model.parameters
-            named = (*comparison.parameters[:-1], order[place])
-            failed = _comparison(question, tuple(sorted(named, key=order.index)))
-            if failed.parameters != named:
+            failed = _with_last(question, comparison, order[place])
+        if question.claim.op == "is_gradient":
+            # A pair of mixed partials is named in the model's order. A matrix's entry is not.
+            pair = tuple(sorted(failed.parameters, key=order.index))
+            if pair != failed.parameters:
+                failed = comparison_in(question.reading, question.claim, pair)
                 spans.reverse()
         sides = (failed.left, failed.right)
         bounds = tuple(_rounded(side, span, gap) for side, span in zip(sides, spans, strict=True))

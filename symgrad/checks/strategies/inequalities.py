@@ -9,7 +9,6 @@ from symgrad.checks.conditions import comparisons
 from symgrad.checks.every_mdp import check_names
 from symgrad.checks.extents import Extents
 from symgrad.checks.question import OPTIONAL_WORK, Declined, Question
-from symgrad.engine.lowering import Lowering
 from symgrad.engine.readings.smoothness import is_smooth
 from symgrad.results.evidence import Because, Theorem
 from symgrad.results.findings import Finding
@@ -20,7 +19,7 @@ from symgrad.syntax.definitions import in_primitives
 from symgrad.syntax.interval import Interval, Ranges
 from symgrad.syntax.node import OWN_POLICY, Node, Sampling
 from symgrad.syntax.operations import GUARDED, KINKED, SUMS
-from symgrad.syntax.shapes import Shapes
+from symgrad.syntax.shapes import ANYWHERE, Shape, Shapes
 
 _Proof = tuple[Because, tuple[Theorem, ...]]
 
@@ -88,19 +87,20 @@ def for_every_mdp(question: Question) -> Finding:
 
 def _require_inner_products(statement: Statement) -> None:
     """Decline a `dot` of matrices, which is their product, and can be negative."""
-    lowering = Lowering(nodes.GAMMA, statement.scope.parameters)
-    dots = (node for node in nodes.walk(in_primitives(statement.claim)) if node.op == "dot")
-    if any(lowering.is_matrix(operand) for node in dots for operand in node.args):
+    shapes = Shapes(statement.scope.parameters)
+    dots = (node for node in nodes.walk(statement.claim) if node.op == "dot")
+    if any(shapes.of(node, ANYWHERE) is not Shape.SCALAR for node in dots):
         raise Declined("it is not for products of matrices")
 
 
 def _without_branches(node: Node) -> Node:
-    """A formula that is defined just where this one is. A sum stands for each outer branch."""
+    """A formula with no outer branch that is defined just where this one is."""
     is_total = node.op in ("add", "mul", "neg", "named", "E", *_CONTINUOUS_BRANCHES)
     if not is_total and not (node.op == "pow" and node.exponent >= 0):
         return node
     args = [_without_branches(arg) for arg in node.args]
-    return nodes.add(*args) if node.op in _CONTINUOUS_BRANCHES else node.with_args(args)
+    # Like a branch, a product takes a scalar with a vector, which a sum does not.
+    return nodes.mul(*args) if node.op in _CONTINUOUS_BRANCHES else node.with_args(args)
 
 
 def _is_defined(node: Node, extents: Extents) -> bool:

@@ -94,7 +94,7 @@ def bounds_at_the_point(question: Question) -> Finding:
     reading, claim = question.reading, question.claim
     if not trained.is_irrational_point(reading, claim):
         raise Declined("it is for a point where the policy's shares are irrational")
-    found = trained.enclosure(reading, nodes.sub(*claim.args))
+    found = trained.enclosure(reading, *claim.args)
     if found is None:
         raise Declined("there are no bounds for this formula")
     for low, high in found.bounds.values():

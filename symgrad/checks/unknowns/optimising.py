@@ -25,7 +25,7 @@ from symgrad.checks.unknowns.naming import Unknowns, put_in, symbols_asked
 from symgrad.engine.cases import Cases, by_cases, relating_if_needed
 from symgrad.engine.readings.closed import ClosedReading
 from symgrad.engine.scope import with_symbols
-from symgrad.errors import InputError, Undecided, blame, how_to_fix
+from symgrad.errors import InputError, Undecided, how_to_fix
 from symgrad.mdp.model import Model
 from symgrad.results.answers import Optimum
 from symgrad.results.evidence import Theorem
@@ -34,7 +34,6 @@ from symgrad.runtime.work import progress
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import REALS, Interval, Point, pinned
 from symgrad.syntax.node import Node
-from symgrad.syntax.pretty import brief
 
 
 class _Peak(NamedTuple):
@@ -52,12 +51,7 @@ def optimise(model: Model, objective: Node, asked: Unknowns, sense: int) -> Opti
     over = symbols_asked(model, asked, objective, "objective")
 
     def closed_form(reading: ClosedReading) -> Element:
-        if reading.lowering.shapes.is_vector(objective):
-            raise blame(
-                objective,
-                f"{brief(objective)} is a vector, and has no best value; "
-                "take one component, as in f[theta], or dot(f, f)",
-            )
+        reading.lowering.shapes.require_objective(objective)
         return reading.settled(objective)
 
     def on(chosen: Model) -> Optimum:

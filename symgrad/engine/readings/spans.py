@@ -1,5 +1,6 @@
 """Bounds on each component of a smooth formula at a point. Importing this module imports SciPy."""
 
+import itertools
 import math
 from fractions import Fraction
 
@@ -12,37 +13,46 @@ from symgrad.errors import InputError
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import Point
 from symgrad.syntax.node import Node
+from symgrad.syntax.shapes import Shape
 
 __all__ = ["NoBounds", "in_decimals", "spans_at"]
 
 _DIGITS = 15
 
 
-def spans_at(closed: ClosedReading, formula: Node, point: Point) -> dict[str | None, Span]:
-    """Return a scalar's bounds under the key None, or a vector's by parameter."""
+def spans_at(
+    closed: ClosedReading, formula: Node, point: Point, minus: Node = nodes.ZERO
+) -> dict[str | None, Span]:
+    """Return bounds on `formula` less `minus`, for each index of the larger shape."""
     try:
-        layout = layout_for(closed, [formula])
+        layout = layout_for(closed, [formula, minus])
     except InputError as error:
         raise NoBounds(str(error)) from None
     if not layout.start:
         raise NoBounds("every episode starts in a terminal state")
+    shapes, names = closed.lowering.shapes, closed.model.parameters
+    shape = max(shapes.of(formula), shapes.of(minus))
+
+    def entry(*index: str) -> ball_arrays.Array:
+        return reading.read(shapes.entry(formula, index)) - reading.read(shapes.entry(minus, index))
+
+    def along(*row: str) -> list[Span]:
+        try:
+            whole = entry(*row, EVERY)
+        except NotLinear:
+            return [ball_arrays.span(entry(*row, name)) for name in names]
+        return [ball_arrays.span(whole, place) for place in range(len(names))]
+
     try:
         with ball_arrays.precision():
             reading = BoundsReading(closed, layout, point)
-            if not closed.lowering.shapes.is_vector(formula):
-                return {None: ball_arrays.span(reading.read(formula))}
-            return dict(_by_parameter(reading, formula))
+            if shape is Shape.SCALAR:
+                return {None: ball_arrays.span(entry())}
+            rows = itertools.product(names, repeat=shape - 1)
+            spans = [span for row in rows for span in along(*row)]
     except RecursionError:
         raise NoBounds("the formula is nested too deeply") from None
-
-
-def _by_parameter(reading: BoundsReading, vector: Node) -> list[tuple[str | None, Span]]:
-    names = reading.model.parameters
-    try:
-        whole = reading.read(nodes.component(vector, EVERY))
-    except NotLinear:
-        return [(x, ball_arrays.span(reading.read(nodes.component(vector, x)))) for x in names]
-    return [(name, ball_arrays.span(whole, place)) for place, name in enumerate(names)]
+    return dict(zip(shapes.indices(shape), spans, strict=True))
 
 
 def in_decimals(span: Span) -> tuple[Node, Node]:

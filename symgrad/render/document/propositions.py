@@ -240,7 +240,7 @@ def _reason(finding: Finding) -> Paragraph:
         return _said("the formula has no value there")
     if isinstance(finding.reason, Counterexample):
         # The search is no part of the argument.
-        is_asymmetric = finding.witness is not None and len(finding.witness.parameters) == 2
+        is_asymmetric = finding.statement.is_about_a_field
         return _said("these differ" if is_asymmetric else "that is the counterexample")
     text = reason_text(finding.reason)
     for pronoun, subject in _SUBJECTS.items():

@@ -47,8 +47,7 @@ def plot_figure(model: Model, update: Node, objective: Node) -> "Figure":
 
     shapes = Shapes(model.parameters)
     shapes.require_update(update)
-    if shapes.is_vector(objective):
-        raise InputError("the objective must be a scalar, such as J_gamma, and not a vector")
+    shapes.require_objective(objective)
     with _styled():
         return figure(model, update, objective)
 
