@@ -1,6 +1,7 @@
 """Rigorous ball arithmetic on exact constants."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
 from functools import lru_cache, reduce
 from operator import add, mul
@@ -16,12 +17,15 @@ from symgrad.algebra.precision import working_precision
 from symgrad.runtime.work import STEP, charge
 from symgrad.syntax import operations
 from symgrad.syntax.definitions import in_primitives
-from symgrad.syntax.interval import Ranges
+from symgrad.syntax.interval import Point, Ranges
 from symgrad.syntax.node import Node
 from symgrad.syntax.rules import Rules
 
 _PRECISIONS = (64, 256, 2048, 16384)
 _TINY = Fraction(1, 2**32)
+# More than a float has, so that equal numbers become equal floats.
+_FLOAT_BITS = 128
+_BELOW_FLOATS = arb(2) ** -1100
 
 
 def real_roots(coefficients: list[int]) -> list[arb]:
@@ -134,8 +138,34 @@ def approximately(constant: Node, digits: int) -> Fraction | None:
     return None
 
 
-def decimal(constant: Node) -> float:
-    """The float that is nearest to a constant. For display, never for a verdict."""
-    with working_precision(_PRECISIONS[1]):
-        value = ball(constant, {})
-        return 0.0 if value.contains(0) else float(value.mid())
+def is_sharp(value: arb, bits: int) -> bool:
+    """Whether the ball fixes this many bits of a number, or holds no float but 0."""
+    return value.is_finite() and (value.rel_accuracy_bits() >= bits or abs(value) < _BELOW_FLOATS)
+
+
+def precisions_for(bits: int) -> Iterator[int]:
+    """Working precisions to try in turn, since the terms of a closed form may cancel."""
+    return (bits + spare for spare in _PRECISIONS)
+
+
+def _sharpened(tree: Node, point: Mapping[str, Node | arb], bits: int) -> arb | None:
+    for precision in precisions_for(bits):
+        with working_precision(precision):
+            value = ball(tree, point)
+            if is_sharp(value, bits):
+                return arb(0) if value.contains(0) else value.mid()
+    return None
+
+
+def decimal(tree: Node, point: Mapping[str, float] | None = None) -> float:
+    """The tree's value as a float, or NaN if it has none. For display, never for a verdict."""
+    value = _sharpened(
+        tree, {name: arb(float(x)) for name, x in (point or {}).items()}, _FLOAT_BITS
+    )
+    return math.nan if value is None else float(value)
+
+
+def binary(tree: Node, point: Point, bits: int) -> tuple[int, int] | None:
+    """The same to any number of bits, as a mantissa and an exponent of 2."""
+    value = _sharpened(tree, point, bits)
+    return None if value is None else (int(value.man_exp()[0]), int(value.man_exp()[1]))

@@ -22,7 +22,6 @@ from symgrad.checks.unknowns.exhausting import Assumptions, written
 from symgrad.checks.unknowns.moving_points import flow_by_discount
 from symgrad.engine.cases import by_cases, evaluate, relating_if_needed
 from symgrad.engine.readings.closed import ClosedReading
-from symgrad.engine.readings.floats import numerically
 from symgrad.errors import InputError, OutOfBudget, Undecided, how_to_fix
 from symgrad.mdp.model import Model
 from symgrad.results.answers import FlowByDiscount, IsolatedPoint, IsolatedPoints
@@ -194,7 +193,7 @@ def _guesses(model: Model, field: VectorField) -> Iterator[tuple[float, ...]]:
 
     def values(point: Sequence[float]) -> list[float]:
         at = dict(zip(names, point, strict=True))
-        return [numerically(value, at, numpy, numpy.float64) for value in field.values]
+        return [decimal(value, at) for value in field.values]
 
     seen = set()
     count = _STARTS_ON_AN_AXIS[len(names)]

@@ -8,7 +8,6 @@ from scipy.integrate import solve_ivp
 
 from symgrad.algebra.signs import line
 from symgrad.algebra.signs.enclosure import decimal
-from symgrad.engine.readings.floats import numerically
 from symgrad.errors import Undecided, how_to_fix
 from symgrad.mdp.model import Model
 from symgrad.results.answers import SweptDiscount
@@ -37,9 +36,7 @@ def sweep(
     for discount in [y for y in grid if line.contains(span, y)] or [line.inner_point(span)]:
         progress(f"following the update at the discount {decimal(discount):.3g}")
         point = _followed(model, update, start, decimal(discount))
-        with numpy.errstate(all="ignore"):
-            at = {**point, symbol: decimal(discount)}
-            value = float(numerically(objective, at, numpy, numpy.float64))
+        value = decimal(objective, {**point, symbol: decimal(discount)})
         if not numpy.isfinite([value, *point.values()]).all():
             raise Undecided(f"the floats overflowed at the discount {decimal(discount):.3g}")
         yield SweptDiscount(discount, point, value)
@@ -54,7 +51,7 @@ def _followed(
         if next(evaluations, None) is None:
             raise Undecided(f"the flow did not settle at the discount {discount:.3g}")
         at = {**dict(zip(names, point, strict=True)), str(model.discount_symbol): discount}
-        return [numerically(value, at, numpy, numpy.float64) for value in update]
+        return [decimal(value, at) for value in update]
 
     walls = [
         _wall(position, decimal(end), outward)

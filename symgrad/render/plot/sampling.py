@@ -1,4 +1,4 @@
-"""A model's formulas as arrays of floats, for plots. It needs NumPy, which Matplotlib brings."""
+"""A model's formulas as arrays of floats, for plots."""
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
@@ -6,31 +6,20 @@ from fractions import Fraction
 import numpy
 from numpy.typing import NDArray
 
+from symgrad.algebra.grids import values_on
 from symgrad.algebra.signs import line
+from symgrad.algebra.signs.enclosure import decimal
 from symgrad.engine.cases import Cases, Components
-from symgrad.engine.readings.floats import numerically
 from symgrad.errors import InputError, at_option
 from symgrad.mdp.model import Model
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import Interval
-from symgrad.syntax.node import Node
 
 Array = NDArray[numpy.float64]
 
 _REACH = 4.0
 _MOST_TERMS = 5_000
 _HALF = nodes.number(Fraction(1, 2))
-
-
-def _real(exact: Fraction) -> numpy.float64:
-    try:
-        return numpy.float64(float(exact))
-    except OverflowError:
-        raise InputError("a number in the closed forms is too large to plot") from None
-
-
-def _constant(node: Node) -> float:
-    return float(numerically(node, {}, numpy, _real))
 
 
 def with_discount(model: Model) -> Model:
@@ -45,7 +34,7 @@ def with_discount(model: Model) -> Model:
 
 def window(span: Interval) -> tuple[float, float]:
     """The part of a range to draw. It stops short of an open end, where a pole may be."""
-    low, high = (None if end is None else _constant(end) for end in (span.low, span.high))
+    low, high = (None if end is None else decimal(end) for end in (span.low, span.high))
     left = low if low is not None else -_REACH if high is None else min(-_REACH, high - _REACH)
     right = high if high is not None else max(_REACH, left + _REACH)
     if not 1e-9 * max(abs(left), abs(right)) < right - left < numpy.inf:
@@ -78,12 +67,12 @@ def sampled(cases: Cases[Components], index: str | None, point: Mapping[str, Arr
             holds = numpy.full(found.shape, True)
             for name, span in case.items():
                 if span.low is not None:
-                    low = _constant(span.low)
+                    low = decimal(span.low)
                     holds &= point[name] >= low if span.low_closed else point[name] > low
                 if span.high is not None:
-                    high = _constant(span.high)
+                    high = decimal(span.high)
                     holds &= point[name] <= high if span.high_closed else point[name] < high
-            value = numerically(components[index].node, point, numpy, _real)
+            value = values_on(components[index].node, point)
             found = numpy.where(holds & numpy.isfinite(value), value, found)
     return found
 
