@@ -1,5 +1,6 @@
 """`at` and `where`, as ranges. Their names are still as the user wrote them."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,6 +16,8 @@ from symgrad.syntax.node import Node
 from symgrad.syntax.parser import CONSTANTS, Vocabulary, parse
 
 _REVERSED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
+_RELATION = re.compile(r"([<>=!]=|[<>≤≥≠])")
+_AND = re.compile(r"(?<=[\w)])\s+and\s+(?=[-−+.\w(])")
 
 
 def restriction(at: Any = None, where: Any = None, more: Any = None) -> Ranges:
@@ -54,8 +57,17 @@ def _bounded(where: Any) -> Iterator[tuple[str, Interval]]:
     elif isinstance(where, list | tuple) or type(where).__name__ == "And":
         for part in where if isinstance(where, list | tuple) else where.args:
             yield from _bounded(part)
+    elif isinstance(where, str):
+        yield from (_bound(_comparison(link)) for link in _links(where))
     else:
         yield _bound(_comparison(where))
+
+
+def _links(text: str) -> Iterator[str]:
+    """The single comparisons in "0 < gamma < 1", or in several conditions that `and` joins."""
+    for condition in _AND.split(text):
+        parts = _RELATION.split(condition)
+        yield from ("".join(parts[k : k + 3]) for k in range(0, max(len(parts) - 2, 1), 2))
 
 
 def _comparison(where: Any) -> Node:

@@ -15,6 +15,9 @@ from symgrad.syntax.numbers import fraction_text
 _ROUNDING, _LARGEST_DENOMINATOR = Fraction(1, 10**14), 10**6
 # A float32 is good to about 7 digits, and then only a small denominator is safe.
 _SHORT_ROUNDING, _SHORT_DENOMINATOR = Fraction(1, 10**7), 1000
+# 1 − p keeps the rounding error of p, however small it is itself. This is that error, and the
+# decimal places that are safe beside it: for a double, and for a float32.
+_BESIDE_ONE, _SHORT_BESIDE_ONE = (Fraction(1, 2**51), 12), (Fraction(1, 2**23), 5)
 # The most that a row may miss 1 by, and be rescaled. Sums of float32 miss by up to about 10⁻⁶.
 _RESCALED_MISS = Fraction(1, 10**5)
 _EXACT_ROWS = "and are never rescaled; round them to decimals that sum to 1, or give Fractions"
@@ -63,6 +66,13 @@ class Fractions:
         miss = sum(found, Fraction(-1))
         if not miss:
             return found
+        simple = [_beside_one(*pair) for pair in zip(given, found, strict=True)]
+        if sum(simple) == 1:
+            changed = (
+                each for each in zip(given, found, simple, strict=True) if each[1] != each[2]
+            )
+            self._recovered |= {str(value): near for value, _, near in changed}
+            return simple
         if self._rescale and abs(miss) <= _RESCALED_MISS and any(map(_is_float, given)):
             self._misses.append(abs(miss))
             return [chance / (1 + miss) for chance in found]
@@ -82,6 +92,18 @@ class Fractions:
                 f"Floats were read as the fractions they round, such as {', '.join(examples[:3])}. "
                 "Each row then sums to exactly 1."
             )
+
+
+def _beside_one(value: Any, read: Fraction) -> Fraction:
+    """Return a short number that a float stands for if it came from 1 − p, or else `read`."""
+    if not _is_float(value):
+        return read
+    is_short = getattr(value, "itemsize", 8) < 8
+    error, places = _SHORT_BESIDE_ONE if is_short else _BESIDE_ONE
+    denominator = _SHORT_DENOMINATOR if is_short else _LARGEST_DENOMINATOR
+    nearby = (read.limit_denominator(denominator), round(read, places))
+    # An outcome that can happen is never rounded away.
+    return next((near for near in nearby if near and abs(near - read) <= error), read)
 
 
 def _roughly(value: Fraction) -> str:

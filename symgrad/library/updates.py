@@ -62,7 +62,7 @@ _ONE_PROMPT = "group={group}, prompts=1"
 _GROUPED = f"{_WHOLE} A group's episodes share their start state. G is the discounted return."
 _GRPO_IDEAL = (
     f"{_GROUPED} The ratio is 1, so nothing is clipped. No KL term. ddof=1 is the sample standard "
-    "deviation, as torch.std in TRL; ddof=0 is the population's. TRL also adds epsilon=0.0001, "
+    "deviation, as TRL's own nanstd is; ddof=0 is the population's. TRL also adds epsilon=0.0001, "
     'and this is its loss_type="grpo": its default, "dapo", divides by the tokens of the whole '
     "batch and not by each episode's own."
 )
@@ -230,8 +230,9 @@ UPDATES = {
         Update(
             "k3",
             "E(total(grad({ref}/pi - 1 - log({ref}/pi))))",
-            f"{_KL}; the penalty in GRPO",
-            _KL_IDEAL,
+            f"{_KL}; the penalty in the GRPO paper",
+            f"{_KL_IDEAL} By default TRL multiplies k3 by the ratio to the old policy "
+            "(use_bias_correction_kl=True), and the gradient is then that of k2.",
             {"ref": "ref"},
         ),
         Update(
@@ -339,12 +340,15 @@ UPDATES = {
         ),
     )
 }
+# With an argument that has no keyword, any other name is a function of the formulas.
+_CALLED_NAMES = UPDATES.keys() - set(operations.CALLS)
 DEFAULT_UPDATE = "dropped-discount"
 DROPPED_DISCOUNT = parse(UPDATES[DEFAULT_UPDATE].template, formula_vocabulary((), ()))
 # The same update on a continuing task, where a total would diverge.
 DROPPED_DISCOUNT_PER_STEP = parse("average(psi*Q)", formula_vocabulary((), ()))
 
-_CALL = re.compile(r"([A-Za-z][\w-]*)\s*(?:\((\s*(?:\w+\s*=(?!=).*)?)\))?", re.DOTALL)
+_CALL = re.compile(r"([A-Za-z][\w-]*)\s*(?:\((.*)\))?", re.DOTALL)
+_KEYWORD = re.compile(r"\s*(\w+)\s*=(?!=)(.*)", re.DOTALL)
 
 
 def named_update(written: str, vocabulary: Vocabulary) -> Node | None:
@@ -359,22 +363,53 @@ def named_update(written: str, vocabulary: Vocabulary) -> Node | None:
 
 def _by_name(written: str, vocabulary: Vocabulary) -> Node | None:
     match = _CALL.fullmatch(written.strip())
-    if match is None:
+    given = None if match is None else _split_at_commas(match[2] or "")
+    if match is None or given is None:
         return None
     name = match[1].lower().replace("_", "-")
+    if not all(map(_KEYWORD.fullmatch, given)) and name not in _CALLED_NAMES:
+        # Such as discounted(R, gamma), which is a formula.
+        return None
     if name not in UPDATES:
         known = {*vocabulary.symbols, *vocabulary.implied, *vocabulary.tables, *operations.RESERVED}
         known.update(vocabulary.parts, operations.BARE_NAMES)
         if known.intersection(NAME.findall(match[1])) - {"discounted"}:
             return None
         raise _unknown_update(match[1])
-    update, arguments = UPDATES[name], {}
-    for given in re.split(r",(?=\s*\w+\s*=(?!=))", match[2]) if (match[2] or "").strip() else ():
-        key, value = (part.strip() for part in given.split("=", 1))
+    return _build(UPDATES[name], _arguments(UPDATES[name], given), vocabulary)
+
+
+def _split_at_commas(text: str) -> list[str] | None:
+    """The arguments in a call's brackets. None if those brackets are no pair, as in f(x)*g(y)."""
+    parts, depth = [""], 0
+    for character in text:
+        depth += (character in "([") - (character in ")]")
+        if depth < 0:
+            return None
+        if character == "," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return parts if text.strip() else []
+
+
+def _arguments(update: Update, given: list[str]) -> dict[str, str]:
+    """Each argument by its name. As in Python, the first ones may go by their places."""
+    arguments: dict[str, str] = {}
+    places = list(update.defaults)
+    for text in given:
+        if keyword := _KEYWORD.fullmatch(text):
+            key, value, places = keyword[1], keyword[2], []
+        elif places:
+            key, value = places.pop(0), text
+        else:
+            raise InputError(f"{update.signature} has no place for {quoted(text.strip())}")
         if key not in update.defaults:
             raise InputError(f"{update.signature}: {unknown('argument', key, update.defaults)}")
-        arguments[key] = value
-    return _build(update, arguments, vocabulary)
+        if key in arguments:
+            raise InputError(f"{update.signature}: {key} is given twice")
+        arguments[key] = value.strip()
+    return arguments
 
 
 def _unknown_update(name: str) -> InputError:
@@ -382,7 +417,7 @@ def _unknown_update(name: str) -> InputError:
 
 
 def with_updates(vocabulary: Vocabulary) -> Vocabulary:
-    """A vocabulary in which `update(gae(lam=0.95))` is that update's formula."""
+    """A vocabulary in which `update(gae(lam=0.95))` and `gae(0.95)` are that update's formula."""
 
     def read(written: str) -> Node:
         found = _by_name(written.strip(" \"'"), vocabulary)
@@ -390,7 +425,7 @@ def with_updates(vocabulary: Vocabulary) -> Vocabulary:
             raise _unknown_update(written)
         return found
 
-    return replace(vocabulary, updates=read)
+    return replace(vocabulary, updates=read, update_names=_CALLED_NAMES)
 
 
 def _build(update: Update, arguments: dict[str, str], vocabulary: Vocabulary) -> Node:

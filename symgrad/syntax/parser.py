@@ -61,6 +61,8 @@ class Vocabulary:
     implied: Collection[str] = ()
     # Reads what stands inside update(…).
     updates: Callable[[str], Node] | None = None
+    # Those that need no update(…) around them when they are called.
+    update_names: Collection[str] = ()
     # Names that the user has given to formulas.
     parts: Mapping[str, Node] = field(default_factory=dict)
     # Whether the model's episodes never end, which decides what the default update is.
@@ -295,6 +297,9 @@ class _Parser:
     def application(self, name: str, token: _Token) -> Node:
         if name == "update" and self.vocabulary.updates is not None:
             return self.vocabulary.updates(self.bracketed())
+        is_update = name in self.vocabulary.update_names and not self.vocabulary.declares(name)
+        if is_update and self.vocabulary.updates is not None:
+            return self.vocabulary.updates(f"{name}({self.bracketed()})")
         may_be_called = name in self.vocabulary.quantities and name not in operations.RESERVED
         if may_be_called and self.accept(")"):
             return self.vocabulary.quantity(name)
