@@ -171,7 +171,8 @@ def test_a_probability_that_is_negative_only_in_a_sliver_is_refused():
         (FIGURE1.replace("\n", "\r"), "m.toml", "not in CR alone"),
         (FIGURE1.replace("start =", "start =\u00a0"), "m.toml", "invisible character"),
         ("[1]", "m.json", "expected a table"),
-        ("[" * 5000, "m.json", "nested too deeply"),
+        # From Python 3.14 on, JSON is read for as deep as the stack goes.
+        pytest.param("[" * 10**6, "m.json", "nested too deeply", id="deep JSON"),
         ("a = " + "[" * 5000, "m.toml", "nested too deeply"),
         ("a = " + "9" * 5000, "m.toml", "too long"),
     ],

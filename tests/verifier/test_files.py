@@ -114,7 +114,7 @@ def test_unchecked_text_is_not_printed_as_verified(saved):
         ('{"format": 1, "format": 1}', "twice"),
         (NOT_GRADIENT | {"format": 2}, "reads format 1"),
         (NOT_GRADIENT | {"format": True}, "reads format 1"),
-        ("[" * 5000 + "]" * 5000, "limit"),
+        pytest.param("[" * 10**6 + "]" * 10**6, "limit", id="deep JSON"),
         (plain("9^9^9^9 > 0"), "limit"),
         (plain("(9**10000)**10000 > 0"), "limit"),
         (plain("(theta**10000)**10000 >= 0"), "limit"),
