@@ -181,7 +181,7 @@ def assert_unbiased(
 
     def claim(inputs: Inputs) -> Node:
         return nodes.call(
-            "==", inputs.update(update), nodes.call("grad", inputs.formula(objective))
+            "==", inputs.update(update), nodes.call("grad", inputs.objective(objective))
         )
 
     check = _assert_multiple if up_to_scale else _assert
@@ -199,6 +199,6 @@ def assert_ascends(
     """The update's inner product with the objective's gradient is never negative."""
 
     def claim(inputs: Inputs) -> Node:
-        return ascent_claim(inputs.update(update), nodes.call("grad", inputs.formula(objective)))
+        return ascent_claim(inputs.update(update), nodes.call("grad", inputs.objective(objective)))
 
     _assert(claim, [update, objective], model, at, where)

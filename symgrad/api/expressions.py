@@ -34,6 +34,7 @@ from symgrad.syntax.operations import ARITHMETIC, MODEL_OPS, STEP_OPS
 from symgrad.syntax.parser import raise_to
 from symgrad.syntax.pretty import pretty
 from symgrad.syntax.shapes import Shape, Shapes
+from symgrad.syntax.stops import DERIVATIVES, require_stops_to_act
 
 _PRINTED_TERMS = 5_000
 
@@ -74,6 +75,8 @@ def node_of(thing: Any, home: Home | None) -> Node:
 def build(make: Callable[..., Node], *operands: Any) -> "Formula":
     home = home_of(*operands)
     node = make(*(node_of(operand, home) for operand in operands))
+    if node.op in DERIVATIVES:
+        require_stops_to_act(node)
     return (
         Formula(node, home)
         if home is None or node.open_ops & (STEP_OPS | {"stop", "code"})
@@ -345,6 +348,7 @@ class Value(Formula):
         names = names_to_differentiate(symbols, with_symbols(model, [self._node]))
         if names is None:
             return self.to_sympy().diff(*symbols)
+        require_stops_to_act(nodes.partial(self._node, names[0]))
         if set(names) <= set(model.parameters):
             return Value(reduce(nodes.partial, names, self._node), self._home)
         require_free(names, with_symbols(model, [self._node]))

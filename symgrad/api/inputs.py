@@ -8,12 +8,14 @@ from typing import Any, Self
 from symgrad.api.deciding import decided
 from symgrad.api.expressions import Value, home_of, node_of
 from symgrad.api.homes import Home, assumed_ranges, sympy_symbols
+from symgrad.api.outside_the_box import finding_outside, settles_wider_ranges
 from symgrad.api.parts import with_parts
 from symgrad.api.restrictions import require_undecided_by_python, restriction
 from symgrad.api.slopes import with_slopes
 from symgrad.api.tables import with_table_entries
-from symgrad.api.traced import only_on_a_region, traced
+from symgrad.api.traced import only_on_a_region, traced, with_origin
 from symgrad.checks.every_mdp import RANGES, TABLES, about_every_mdp
+from symgrad.engine.readings.limits import near_its_point
 from symgrad.engine.scope import narrowed, with_symbols
 from symgrad.errors import InputError, Undecided
 from symgrad.formats import values
@@ -21,17 +23,18 @@ from symgrad.library.updates import named_update, with_updates
 from symgrad.mdp.model import Model, blank_model
 from symgrad.mdp.recurrence import is_continuing
 from symgrad.results.findings import Finding
-from symgrad.results.statements import Quantifier, Scope, Statement
+from symgrad.results.statements import Scope, Statement
 from symgrad.runtime.notices import warn
 from symgrad.syntax import node as nodes
 from symgrad.syntax.cautions import cautions
 from symgrad.syntax.code import Code
-from symgrad.syntax.interval import REALS, Ranges
+from symgrad.syntax.interval import REALS, Interval, Ranges
 from symgrad.syntax.names import canonical, look_alikes, spelled_out
 from symgrad.syntax.node import Node, Policy
 from symgrad.syntax.operations import BARE_NAMES, MODEL_OPS
 from symgrad.syntax.parser import formula_vocabulary, parse, pointing_into
 from symgrad.syntax.pretty import pretty
+from symgrad.syntax.stops import require_stops_to_act
 
 _SHORT_NAME = 24
 
@@ -55,7 +58,7 @@ class Inputs(ExitStack):
         super().__init__()
         self._home, self._may_narrow = home, may_narrow
         self._model = model or (home.model if home else None)
-        self._traced: dict[Code, Node] = {}
+        self._traced: dict[tuple[Node, frozenset[tuple[str, Interval]]], Node] = {}
         # Why the model is narrower than was asked for, if it is.
         self.narrowed_because = ""
         declared = home.model.ranges if home else symbols
@@ -77,31 +80,51 @@ class Inputs(ExitStack):
             )
         return self._model
 
-    def _with_code_traced(self, node: Node, is_whole: bool) -> Node:
-        if not isinstance(code := node.data, Code):
+    def _with_code_traced(self, node: Node, bound: Ranges, is_whole: bool) -> Node:
+        """`bound` has the ranges on which the limits around this part read their symbols."""
+        if "code" not in node.ops:
             return node
-        if code not in self._traced:
-            formula, region = traced(code, self.model, may_estimate=is_whole)
-            if region is not self.model:
-                self.narrowed_because = only_on_a_region(formula, self.model, region)
-                if not self._may_narrow:
-                    raise Undecided(self.narrowed_because)
-            self._traced[code], self._model = formula, region
-        return self._traced[code]
+        key = node, frozenset(bound.items())
+        if key not in self._traced and isinstance(node.data, Code):
+            self._traced[key] = self._trace(node.data, bound, is_whole)
+        elif key not in self._traced:
+            inner = bound | near_its_point(self.model, node) if node.op == "limit" else bound
+            args = [self._with_code_traced(arg, inner, False) for arg in node.args]
+            self._traced[key] = node.with_args(args)
+        return self._traced[key]
+
+    def _trace(self, code: Code, bound: Ranges, is_whole: bool) -> Node:
+        formula, known = traced(code, self.model.restricted(bound), may_estimate=is_whole)
+        region = self.model.restricted({n: x for n, x in known.ranges.items() if n not in bound})
+        if region is not self.model:
+            self.narrowed_because = only_on_a_region(formula, self.model, region)
+            if not self._may_narrow:
+                raise Undecided(self.narrowed_because)
+            self._model = region
+        elif bound:
+            # Whether the limit has the values that it needs is checked where it is taken.
+            formula = with_origin(formula, narrowed_because="")
+        return formula
 
     def formula(self, given: Any) -> Node:
-        node = with_slopes(self._read(given), self._home.model if self._home else None)
+        node = self._read(given)
+        require_stops_to_act(node)
+        node = with_slopes(node, self._home.model if self._home else None)
         # A value was read, and warned of, when it was made.
         for caution in () if isinstance(given, Value) else cautions(node):
             warn(caution)
         return node
 
+    def objective(self, given: Any) -> Node:
+        """A formula whose true gradient will be taken."""
+        node = self.formula(given)
+        require_stops_to_act(nodes.call("grad", node))
+        return node
+
     def _read(self, given: Any) -> Node:
         if not isinstance(given, str):
             tree = nodes.rewrite(node_of(given, self._home), self._with_canonical_name)
-            if "code" not in tree.ops:
-                return tree
-            return nodes.rewrite(tree, lambda node: self._with_code_traced(node, node is tree))
+            return self._with_code_traced(tree, {}, is_whole=True)
         node = parse(given, self._vocabulary)
         self.enter_context(pointing_into(given, self._vocabulary))
         return with_table_entries(node, self._home.model) if self._home else node
@@ -193,8 +216,8 @@ def finding_for(
 ) -> tuple[Finding, Home | None]:
     """The finding for a claim as a user gives it, and the home of its symbols.
 
-    A loss may be known only on a region. Unless `on_a_region`, a verdict there stands only if it
-    settles the claim on all of the ranges.
+    A loss may be known only on a box. A verdict there stands if it settles the claim on all of the
+    ranges. Otherwise a witness is sought outside, and with none, it stands only if `on_a_region`.
     """
     narrowed_because = ""
 
@@ -204,16 +227,18 @@ def finding_for(
         narrowed_because = inputs.narrowed_because
         return made
 
+    def at_point(point: Ranges) -> Finding:
+        with stated(make, sources, home, point, parameters) as (there, _):
+            return decided(there)
+
     limits = restriction(at, where)
     with stated(claim, sources, home, limits, parameters, may_narrow=True) as (statement, home):
         finding = decided(statement)
-    if narrowed_because and not on_a_region and not _speaks_beyond_its_ranges(finding):
+    if not narrowed_because or settles_wider_ranges(finding):
+        return finding, home
+    assert home is not None
+    if outside := finding_outside(finding, narrowed(home.model, limits), at_point):
+        return outside, home
+    if not on_a_region and finding.ruling != "undecided":
         return Finding.undecided(statement, narrowed_because), home
     return finding, home
-
-
-def _speaks_beyond_its_ranges(finding: Finding) -> bool:
-    """Return whether a finding would be the same on wider ranges."""
-    if finding.statement.quantifier is Quantifier.SOME:
-        return finding.ruling != "refuted"
-    return finding.ruling != "proved" and finding.claim.op != "never_gradient"

@@ -5,6 +5,7 @@ A formula is a `Formula`, a `Value`, a SymPy expression or text. An update may a
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -13,6 +14,7 @@ from symgrad.api.figures import Figures
 from symgrad.api.homes import Home
 from symgrad.api.inputs import Inputs, finding_for, stated
 from symgrad.api.mdp import MDP
+from symgrad.api.outside_the_box import audit_outside
 from symgrad.api.reports import Audit, FixedPoints, GradientVerdict, Region, Report, Verdict
 from symgrad.api.restrictions import restriction
 from symgrad.api.traced import OnlyFigures
@@ -31,7 +33,7 @@ from symgrad.results import findings
 from symgrad.runtime.budgets import bounded
 from symgrad.runtime.files import PathLike, write_file
 from symgrad.syntax import node as nodes
-from symgrad.syntax.interval import REALS
+from symgrad.syntax.interval import REALS, Ranges
 from symgrad.syntax.node import Node
 
 if TYPE_CHECKING:
@@ -96,12 +98,26 @@ def audit(
 ) -> Audit:
     """How an update relates to an objective's gradient, its bias, and whether it can oppose it."""
     with _inputs(model, at, where) as inputs:
-        goal = inputs.formula(objective)
+        goal = inputs.objective(objective)
         try:
             node = inputs.subject(update)
         except OnlyFigures as found:
             return cast(Audit, Figures(found, "audit", goal))
-        return Audit(bounded(lambda: audits.audit(inputs.model, node, goal)), model._home)
+        result = bounded(lambda: audits.audit(inputs.model, node, goal))
+    if inputs.narrowed_because:
+        result = _with_a_look_outside(result, model, model_for(model, at, where), update)
+    return Audit(result, model._home)
+
+
+def _with_a_look_outside(
+    inside: findings.Audit, model: MDP, asked: Model, update: Any
+) -> findings.Audit:
+    def at_point(point: Ranges) -> findings.Audit:
+        with Inputs(model._home, model=asked.restricted(point)) as inputs:
+            node = inputs.subject(update) if "traced" in inside.update.ops else inside.update
+            return bounded(lambda: audits.audit(inputs.model, node, inside.objective))
+
+    return audit_outside(inside, asked, at_point)
 
 
 def compare(
@@ -118,9 +134,14 @@ def compare(
             raise InputError("give a list of one or more updates")
         listed, goal = (
             [inputs.subject(update, f"update {k}") for k, update in enumerate(updates, 1)],
-            inputs.formula(objective),
+            inputs.objective(objective),
         )
-        return Report(bounded(lambda: audits.side_by_side(inputs.model, listed, goal)), model._home)
+        table = bounded(lambda: audits.side_by_side(inputs.model, listed, goal))
+    if inputs.narrowed_because:
+        asked, rows = model_for(model, at, where), zip(table.audits, updates, strict=True)
+        looked = (_with_a_look_outside(row, model, asked, update) for row, update in rows)
+        table = replace(table, audits=tuple(looked))
+    return Report(table, model._home)
 
 
 def for_which(
@@ -169,7 +190,7 @@ def picture(model: MDP, path: PathLike, update: Any, objective: Any, at: Any, wh
     from symgrad.render.plot.picture import plot_bytes
 
     with _inputs(model, at, where) as inputs:
-        formulas = inputs.subject(update), inputs.formula(objective)
+        formulas = inputs.subject(update), inputs.objective(objective)
         return bounded(lambda: plot_bytes(inputs.model, *formulas, _ending(path)))
 
 
@@ -188,7 +209,7 @@ def plot(
     @cache
     def drawn() -> "Figure":
         with _inputs(model, at, where) as inputs:
-            formulas = inputs.subject(update), inputs.formula(objective)
+            formulas = inputs.subject(update), inputs.objective(objective)
             return bounded(lambda: plot_figure(inputs.model, *formulas))
 
     def content(name: PathLike) -> bytes:

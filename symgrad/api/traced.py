@@ -1,5 +1,7 @@
 """Where a loss meets a model: it becomes a closed form, or else figures in floats."""
 
+from typing import Any
+
 from symgrad.errors import Undecided
 from symgrad.mdp.model import Model
 from symgrad.runtime.budgets import bounded_here
@@ -26,18 +28,26 @@ def traced(code: Code, model: Model, may_estimate: bool) -> tuple[Node, Model]:
     from symgrad.tracing import numerical, updates
 
     try:
-        return bounded_here(lambda: updates.trace(code, model), "running the loss")
+        formula, region = bounded_here(lambda: updates.trace(code, model), "running the loss")
     except CannotFollow as error:
         if not code.numerical:
             raise
         if not may_estimate:
             raise Undecided(f"{error.why}, and figures are given only for a loss alone") from None
         why = error.why
+    else:
+        return with_origin(formula, ranges=tuple(region.ranges.items())), region
     update = bounded_here(lambda: numerical.numerical_update(code, model), "running the loss")
     shown = ", ".join(f"{value:.9g}" for value in update.values())
     figures = OnlyFigures(f"{why}. In floats the update is ({shown}), which decides nothing")
     figures.code, figures.model, figures.why, figures.update = code, model, why, update
     raise figures
+
+
+def with_origin(formula: Node, **changes: Any) -> Node:
+    """Return a traced formula with these changes to what is said of it."""
+    assert isinstance(formula.data, Origin)
+    return Node(formula.op, formula.args, formula.data._replace(**changes))
 
 
 def only_on_a_region(formula: Node, asked: Model, region: Model) -> str:

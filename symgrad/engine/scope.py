@@ -49,7 +49,10 @@ def narrowed(model: Model, limits: Ranges) -> Model:
             raise InputError(
                 "the model fixes its discount; to vary it, remove `discount` from the model"
             )
-        whole = ranges.get(name) or model.ranges.get(name) or (UNIT if name == "lam" else None)
+        if name == "lam" and name not in model.ranges:
+            # Declared before it is narrowed, since a limit reads it on its whole range.
+            model = model.restricted({name: UNIT})
+        whole = ranges.get(name) or model.ranges.get(name)
         if whole is None:
             raise InputError(unknown("symbol", name, model.ranges))
         part = line.intersect(whole, wanted)

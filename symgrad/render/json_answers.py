@@ -79,6 +79,7 @@ def _solutions(found: Solutions) -> Data:
         "complete": found.complete,
         "unless_zero": [text(each) for each in found.unless],
         "none_at": _point(found.none_at),
+        "free_of": found.free_of,
         "reason": found.why_open or None,
     }
 

@@ -32,6 +32,11 @@ class Solutions:
         return self.statement.scope
 
     @property
+    def free_of(self) -> list[str]:
+        """The symbols that no solution was allowed to depend on: the parameters that move."""
+        return [name for name in self.scope.parameters if self.scope.ranges[name].point is None]
+
+    @property
     def verdict(self) -> Literal["found", "none", "undecided"]:
         if self.solutions:
             return "found"

@@ -27,4 +27,9 @@ def _formulas(result: Result) -> list[Node]:
 
 def origins(result: Result) -> list[Origin]:
     traced = (formula for formula in _formulas(result) if "traced" in formula.ops)
-    return [node.data for node in nodes.walk(*traced) if isinstance(node.data, Origin)]
+    found = (node.data for node in nodes.walk(*traced) if isinstance(node.data, Origin))
+    # One loss may be traced on several ranges, as inside a limit and outside it.
+    constants: dict[Origin, dict[str, str]] = {}
+    for origin in found:
+        constants.setdefault(origin._replace(constants=(), ranges=()), {}).update(origin.constants)
+    return [origin._replace(constants=tuple(read.items())) for origin, read in constants.items()]

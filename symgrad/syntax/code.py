@@ -45,3 +45,5 @@ class Origin(NamedTuple):
     moves_padding: bool = False
     # Whether the code computes anything in float32.
     single: bool = False
+    # Each symbol, with the `Interval` on which the closed form is the loss's update.
+    ranges: tuple[tuple[str, Any], ...] = ()

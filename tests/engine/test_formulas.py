@@ -41,8 +41,7 @@ def test_a_constant_is_zero_once_the_episode_has_ended():
 def test_stop_acts_only_inside_its_own_expectation():
     model = bandit()
     assert_identity("E(grad(stop(pi)))", 0, model=model)
-    assert_identity("grad(E(stop(pi)))", "grad(E(pi))", model=model)
-    assert_identity("E(grad(E(stop(pi))))", "grad(E(pi))", model=model)
+    assert_identity("E(grad(E(pi)))", "grad(E(pi))", model=model)
 
 
 def test_rewards_and_moves_may_depend_on_the_parameters():

@@ -14,12 +14,15 @@ from symgrad.algebra.field.elements import Element
 from symgrad.algebra.scalars import Scalars
 from symgrad.algebra.sign_sets import ANY_SIGN, ZERO
 from symgrad.algebra.signs import line, witness
+from symgrad.engine.scope import symbol_of
 from symgrad.errors import InputError, SymgradError, Undecided, blame
 from symgrad.mdp.model import Model
 from symgrad.runtime.limits import CASES
 from symgrad.syntax import node as nodes
-from symgrad.syntax.interval import Interval, folded
+from symgrad.syntax.code import Origin
+from symgrad.syntax.interval import Interval, Ranges, folded
 from symgrad.syntax.node import Node
+from symgrad.syntax.operations import NUMERIC
 from symgrad.syntax.pretty import brief
 
 # A formula need only be defined near the point. These distances are tried after the whole side.
@@ -53,6 +56,18 @@ def limit_of(
     return first
 
 
+def near_its_point(model: Model, limit: Node) -> Ranges:
+    """A range of the limit's symbol that is enough to take it. Empty if it is not well formed."""
+    _, variable, point = limit.args
+    if variable.op != "symbol" or not point.ops <= NUMERIC | {"number", "root"}:
+        return {}
+    name = symbol_of(model, variable.name)
+    declared = (model.declared or model.ranges).get(name)
+    low, high = (folded(nodes.add(point, nodes.number(side * _NEAR[0]))) for side in (-1, 1))
+    near = declared and line.intersect(declared, Interval(low, high))
+    return {name: near} if near else {}
+
+
 def _closure(span: Interval) -> Interval:
     return replace(span, low_closed=span.low is not None, high_closed=span.high is not None)
 
@@ -67,6 +82,7 @@ def _beside(
         try:
             for _ in range(CASES):
                 try:
+                    _require_traced_on(node.written, name, stretch)
                     return read(model.restricted({name: stretch}))
                 except NeedsCases as split:
                     if split.name != name:
@@ -79,6 +95,17 @@ def _beside(
         raise failure
     # As a plain error: that it fails beside the point is no witness within the question's ranges.
     raise blame(node.written, f"{brief(node.written)} needs values beside the point, but {failure}")
+
+
+def _require_traced_on(limit: Node, name: str, stretch: Interval) -> None:
+    """A loss's closed form says nothing beyond the ranges that it was traced on."""
+    for part in nodes.walk(limit.args[0]):
+        known = dict(part.data.ranges).get(name) if isinstance(part.data, Origin) else None
+        if known is not None and line.outside(stretch, [known]):
+            raise Undecided(
+                f"{brief(limit)} needs values beside the point, but the update of {part.name} is "
+                f"known only for {known.describe(name)}"
+            )
 
 
 def _stretches(side: Interval, point: Node, direction: int) -> Iterator[Interval]:

@@ -87,6 +87,8 @@ def _solutions(found: Solutions) -> Iterator[Block]:
         *statements.under_hypotheses(found.scope),
     ]
     among = phrases.scope_parts(sought)
+    if found.free_of:
+        among += [" free of ", *phrases.some_of([nodes.symbol(name) for name in found.free_of])]
     if found.verdict == "undecided":
         yield Headline("Undecided", "undecided", ("which ", *among, " satisfy ", *claim, "."))
         yield Paragraph((phrases.sentence(found.why_open),), "Why")
@@ -95,6 +97,9 @@ def _solutions(found: Solutions) -> Iterator[Block]:
         yield Headline("None", "refuted", ("no ", *among, " satisfy ", *claim, "."))
         at = ["At ", *phrases.point_parts(found.none_at), ", the"] if found.none_at else ["The"]
         yield Paragraph((*at, " equations that it implies have no solution in range."), "Why")
+        if found.free_of:
+            advice = "Values that depend on the parameters were not sought. Fix those to see some."
+            yield Paragraph((advice,), "Parameters")
         return
     which = "these values" if len(found.solutions) == 1 else "each of these solutions"
     yield Headline("Found", "proved", (*claim, f", holds with {which}."))

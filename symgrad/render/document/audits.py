@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
 
+from symgrad.algebra.signs import line
 from symgrad.algebra.signs.enclosure import approximately
 from symgrad.engine.cases import Cases, Components
 from symgrad.render.document import phrases, statements
@@ -38,21 +39,33 @@ def _over(scope: Scope, updates: Sequence[Node]) -> list[Inline]:
     return [*statements.over(scope), *note, *statements.under_hypotheses(scope), "."]
 
 
+def relation_parts(audit: Audit) -> list[Inline]:
+    """A sentence that is true without its headline. Only a witness needs no ranges."""
+    said = sentence(relation_text(audit))
+    if audit.relation == "not-gradient" or not (where := statements.where_narrowed(audit.scope)):
+        return [said]
+    return ["For ", *where[1:], ", ", Prose(f"{relation_text(audit)}.")]
+
+
 def audit_blocks(audit: Audit) -> Iterator[Block]:
     gradient, ascent, symmetry = nodes.call("grad", audit.objective), audit.ascent, audit.symmetry
     words, tone = _RELATIONS[audit.relation]
     against = (audit.update, " against ", gradient, *_over(audit.scope, [audit.update]))
     yield Headline(words.capitalize(), tone, against)
-    yield Paragraph((sentence(relation_text(audit)),), "Why")
+    yield Paragraph(tuple(relation_parts(audit)), "Why")
     yield from statements.hypotheses_blocks(audit.scope)
     if symmetry is not None and symmetry.witness is not None:
         yield from phrases.witness_blocks(symmetry.witness)
-    told = {
-        "proved": "The update never opposes the gradient.",
-        "refuted": "The update can oppose the gradient.",
-        "undecided": f"Undecided: {reason_text(ascent.reason)}.",
+    elsewhere = _has_a_witness_outside(audit, audit.scope)
+    told: dict[Ruling, list[Inline]] = {
+        "proved": [
+            "The update never opposes the gradient",
+            *statements.where_narrowed(audit.scope),
+        ],
+        "refuted": ["The update can oppose the gradient", ", outside the ranges above" * elsewhere],
+        "undecided": [f"Undecided: {reason_text(ascent.reason)}"],
     }
-    yield Paragraph((told[ascent.ruling],), "Ascent")
+    yield Paragraph((*told[ascent.ruling], "."), "Ascent")
     if ascent.witness is not None:
         yield from phrases.witness_blocks(ascent.witness)
     update = [*phrases.definitions(audit.update), *_values(audit.update, audit.field)]
@@ -101,6 +114,9 @@ def side_by_side_blocks(table: SideBySide) -> Iterator[Block]:
     if branched := [a.update for a in audits if Hypothesis.NO_BRANCH_CHANGES in a.scope.hypotheses]:
         note = Prose(f", {HYPOTHESES[Hypothesis.NO_BRANCH_CHANGES]}.")
         yield Paragraph(("For ", *phrases.some_of(branched), note), "Range")
+    if outside := [a.update for a in audits if _has_a_witness_outside(a, table.scope)]:
+        note = Prose(", a verdict rests on a witness outside these ranges.")
+        yield Paragraph(("For ", *phrases.some_of(outside), note), "Range")
     lists_components = len(table.scope.parameters) <= _MOST_COMPONENTS
     rows: list[tuple[Inline, ...]] = [
         (
@@ -123,6 +139,11 @@ def side_by_side_blocks(table: SideBySide) -> Iterator[Block]:
     if any(_NO_FIGURE in row for row in rows):
         meaning += " A dash stands where no figure was found."
     yield Paragraph((f"The figures are rounded to {_DIGITS} digits", *at, meaning))
+
+
+def _has_a_witness_outside(audit: Audit, scope: Scope) -> bool:
+    parts = (*audit.scope.ranges.items(), *audit.ascent.scope.ranges.items())
+    return any(line.outside(span, [scope.ranges[name]]) for name, span in parts)
 
 
 def _length(components: Sequence[Decimal]) -> Decimal:

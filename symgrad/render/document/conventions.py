@@ -9,6 +9,22 @@ from symgrad.syntax.names import is_spelled_out
 from symgrad.syntax.node import Node
 from symgrad.syntax.pretty import named_potential
 
+CONVENTIONS_LEAD = "Conventions"
+_WEIGHTING = Prose(
+    "Here d_γ(s) is the weighting of Nota and Thomas: the chance to start in s, plus 1 − γ times "
+    "the expected number of later visits. It is not the usual discounted occupancy measure, which "
+    "is 1 − γ times the expected discounted number of visits."
+)
+
+
+def weighting_note(blocks: Sequence[Block], title: str = "") -> list[Block]:
+    """For every medium, since most papers mean another weighting by d_γ."""
+    parts = [title, *(part for block in blocks for part in mathematics(block))]
+    formulas = _printed(part for part in parts if isinstance(part, Node))
+    in_a_formula = any(node.op == "entry" and node.entry.quantity == "d" for node in formulas)
+    in_words = any(isinstance(part, str) and "d_γ" in part for part in parts)
+    return [Items(CONVENTIONS_LEAD, (_WEIGHTING,))] if in_a_formula or in_words else []
+
 
 def with_conventions(blocks: Sequence[Block], explained: set[str]) -> list[Block]:
     """For blocks that `legible` has passed. What it explains is added to `explained`."""
@@ -25,8 +41,6 @@ def with_conventions(blocks: Sequence[Block], explained: set[str]) -> list[Block
         "We write σ for the logistic function.": has_sigmoid,
         "The discounted state and action values are V_γ and Q_γ.": (shown | entries) & {"V", "Q"},
         "The expected return is J, and with discounting J_γ.": shown & {"J", "J_gamma"},
-        "The weight d_γ(s) is the chance to start in s, plus 1 − γ times the expected number of "
-        "later visits.": "d" in entries,
         "A parameter as a subscript picks a vector's component.": "component" in shown,
         "A mixed partial of J_? is the derivative, in its first parameter, of the component of "
         "∇J_? in its second. No function J_? is assumed to exist.": any(
@@ -65,7 +79,7 @@ def with_conventions(blocks: Sequence[Block], explained: set[str]) -> list[Block
     is_report = bool(blocks) and isinstance(blocks[0], Headline) and blocks[0].number is None
     later = (k for k, block in enumerate(blocks) if not _sets_the_scene(block))
     place = len(blocks) if is_report else next(later, len(blocks))
-    note = [Items("Conventions", (Prose(" ".join(used)),))] if used else []
+    note = [Items(CONVENTIONS_LEAD, (Prose(" ".join(used)),))] if used else []
     return [*blocks[:place], *note, *blocks[place:]]
 
 
@@ -82,7 +96,11 @@ def _sets_the_scene(block: Block) -> bool:
 
 
 def _printed(formulas: Iterable[Node]) -> Iterator[Node]:
-    for node in formulas:
-        yield node
-        if node.op not in ("named", "traced"):
-            yield from _printed(node.args)
+    pending, seen = list(formulas), set[Node]()
+    while pending:
+        node = pending.pop()
+        if node not in seen:
+            seen.add(node)
+            yield node
+            if node.op not in ("named", "traced"):
+                pending += node.args

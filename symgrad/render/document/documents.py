@@ -14,6 +14,7 @@ from symgrad.render.document.blocks import (
     ModelView,
     Paragraph,
 )
+from symgrad.render.document.conventions import weighting_note
 from symgrad.render.document.origins import origin_blocks
 from symgrad.results.answers import Answer, formula_of
 from symgrad.results.evidence import Theorem
@@ -39,6 +40,7 @@ def document(result: Result) -> Document:
             found[1:1] = phrases.equations(phrases.definitions(formula_of(result)))
     if model is not None and model.states:
         found.append(ModelView(model))
+    found += weighting_note(found)
     if isinstance(result, Finding):
         found += verdicts.notation([result])
     found += phrases.relies_on(theorems(result))

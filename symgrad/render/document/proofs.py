@@ -15,6 +15,7 @@ from symgrad.render.document.blocks import (
     ModelView,
     Paragraph,
 )
+from symgrad.render.document.conventions import weighting_note
 from symgrad.results.answers import Answer, formula_of
 from symgrad.results.evidence import Fact
 from symgrad.results.findings import Derivation, Finding, Flow, LinearFlow, Region
@@ -30,14 +31,16 @@ def look_alikes(proof: ProofRecord) -> frozenset[str]:
 
 def proof_document(proof: ProofRecord) -> Document:
     with spelled_out(look_alikes(proof)):
-        return Document(proof.title, tuple(_proof_blocks(proof)), look_alikes(proof), proof)
+        blocks = list(_proof_blocks(proof))
+    blocks[:0] = weighting_note(blocks, proof.title)
+    return Document(proof.title, tuple(blocks), look_alikes(proof), proof)
 
 
 def last_step_document(proof: ProofRecord) -> Document:
     number = sum(step.ruling is not None for step in proof.steps)
     with spelled_out(look_alikes(proof)):
         blocks = _step_blocks(proof.steps[-1], number, proof.model)
-    return Document("", tuple(blocks), look_alikes(proof))
+    return Document("", (*blocks, *weighting_note(blocks)), look_alikes(proof))
 
 
 def _results(proof: ProofRecord) -> list[Result]:

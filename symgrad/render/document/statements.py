@@ -71,6 +71,13 @@ def over(scope: Scope, opening: str = ", over ") -> list[Inline]:
     return [opening, *scope_parts(scope.ranges)] if scope.ranges else []
 
 
+def where_narrowed(scope: Scope) -> list[Inline]:
+    """Such as ", for γ = 1". A sentence that stands apart from its headline needs it."""
+    declared = (scope.model and scope.model.declared) or scope.ranges
+    narrower = {name: span for name, span in scope.ranges.items() if span != declared.get(name)}
+    return [", for ", *scope_parts(narrower)] if narrower else []
+
+
 def under_hypotheses(scope: Scope) -> list[Inline]:
     """A pointer to the hypotheses, unless the ranges already show them."""
     needed = set(scope.hypotheses) - {Hypothesis.ONE_LEFT_OUT}

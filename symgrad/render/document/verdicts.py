@@ -88,8 +88,8 @@ def finding_blocks(finding: Finding, in_proof: bool) -> Iterator[Block]:
     if details and details.agreement and claim.op == "is_gradient":
         yield Paragraph((*_agreement(details.agreement), "."), "Discount")
     if details and not in_proof:
-        known = "Proved on the whole range." if details.continuous else "Not claimed."
-        yield Paragraph((known,), "Continuity")
+        proved = ["Proved", *(statements.where_narrowed(finding.scope) or [" on the whole range"])]
+        yield Paragraph((*(proved if details.continuous else ["Not claimed"]), "."), "Continuity")
         if details.continuous and details.field is None:
             unneeded = "Too large to derive here. The verdict does not need them."
             yield Paragraph((unneeded,), "Closed forms")

@@ -8,7 +8,7 @@ from symgrad.errors import InputError, quoted
 from symgrad.mdp.model import Model
 from symgrad.render.diagram.svg import can_draw
 from symgrad.render.document.blocks import Document, Items
-from symgrad.render.document.conventions import with_conventions
+from symgrad.render.document.conventions import CONVENTIONS_LEAD, with_conventions
 from symgrad.render.document.legible import ShortNames, legible
 from symgrad.render.tex.escaping import BREAK, cut
 from symgrad.render.tex.inline import text_tex
@@ -62,7 +62,8 @@ def latex_collection(
 def _conventions(documents: Sequence[Document]) -> list[str]:
     blocks = [block for document in documents for block in legible(document.blocks)]
     notes = (block for block in with_conventions(blocks, set()) if isinstance(block, Items))
-    return [item for note in notes if note.lead == "Conventions" for item in note.items]
+    items = (item for note in notes if note.lead == CONVENTIONS_LEAD for item in note.items)
+    return list(dict.fromkeys(items))
 
 
 def _lines(document: Document, writer: Writer, label: str, statement_only: bool) -> Iterator[str]:
@@ -75,7 +76,8 @@ def _lines(document: Document, writer: Writer, label: str, statement_only: bool)
         yield rf"\noindent\textbf{{{text_tex(cut(document.title, LONGEST_TITLE))}}}"
     yield from ("", *writer.conventions())
     for block in document.blocks:
-        yield from ("", *writer.lines(block))
+        if not isinstance(block, Items) or block.lead != CONVENTIONS_LEAD:
+            yield from ("", *writer.lines(block))
 
 
 def diagram_tikz(model: Model) -> str:

@@ -1,0 +1,45 @@
+"""Refuses a derivative that would pass over a `stop`.
+
+Code writes a surrogate as a mean over samples, and differentiates it with the samples held fixed.
+That is E(grad(x)). In grad(E(x)) the distribution moves too, and a `stop` in x has no effect.
+"""
+
+from collections.abc import Collection, Iterator
+
+from symgrad.errors import blame
+from symgrad.syntax import node as nodes
+from symgrad.syntax.node import Node
+from symgrad.syntax.operations import EXPECTATIONS
+from symgrad.syntax.pretty import brief
+from symgrad.syntax.text import text
+
+DERIVATIVES = frozenset({"grad", "hessian", "partial"})
+
+
+def require_stops_to_act(formula: Node) -> None:
+    if "stop" not in formula.ops:
+        return
+    for derivative in (node for node in nodes.walk(formula) if node.op in DERIVATIVES):
+        for mean in _parts(derivative.args[0], EXPECTATIONS, not_within={"stop"}):
+            if any(_parts(mean.args[0], {"stop"}, not_within=DERIVATIVES)):
+                meant = mean.with_args([derivative.with_args(mean.args)])
+                raise blame(
+                    derivative,
+                    f"{derivative.op} outside {brief(mean, 60)} would ignore the stop inside it. "
+                    f"For the derivative that autodiff takes, write {text(meant)}; "
+                    "for the true one, leave out the stop",
+                )
+
+
+def _parts(root: Node, ops: Collection[str], not_within: Collection[str]) -> Iterator[Node]:
+    """The outermost parts that have one of these operations."""
+    pending, seen = [root], set()
+    while pending:
+        node = pending.pop()
+        if node in seen or "stop" not in node.ops:
+            continue
+        seen.add(node)
+        if node.op in ops:
+            yield node
+        elif node.op not in not_within:
+            pending += node.args
