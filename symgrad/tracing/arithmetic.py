@@ -16,6 +16,7 @@ from symgrad.syntax import node as nodes
 from symgrad.syntax.node import Node
 from symgrad.tracing.branches import Branch, Branches, OpenSign, Value
 from symgrad.tracing.failures import cannot_follow
+from symgrad.tracing.number_formats import fits_half
 from symgrad.tracing.terms import COMPARISONS, ROUNDINGS
 
 Plain = Element | float
@@ -44,6 +45,10 @@ class Arithmetic(Branches):
             "sigmoid": self._sigmoid,
             "logsumexp": self._logsumexp,
             "log_softmax": self._log_softmax,
+            "kth": self._kth,
+            "provided": lambda x, condition: x,
+            "numeral": self._numeral,
+            "fits": self._fits,
             "max": partial(self._extreme, operator.ge),
             "min": partial(self._extreme, operator.le),
             **{op: partial(self._compare, holds) for op, holds in COMPARISONS.items()},
@@ -109,6 +114,8 @@ class Arithmetic(Branches):
         return self.call("mul", x, self.interned(self._engines("div", self.one, y)))
 
     def _pow(self, base: Plain, exponent: Plain) -> Value:
+        if base is self.one:
+            return base
         if isinstance(exponent, float) or exponent.rational is None:
             if isinstance(base, float) or self._one_sign(base) <= 0:
                 raise cannot_follow("a power whose base is not positive, to no fixed exponent")
@@ -192,8 +199,31 @@ class Arithmetic(Branches):
             return self._by_sign(self._excess(x, y), lambda sign: x if wins(sign, 0) else y)
         return x if wins(_finite_as_zero(x), _finite_as_zero(y)) else y
 
+    def _kth(self, place: Element, *row: Plain) -> Value:
+        """Return an entry of the sorted row. Sorting by min and max leaves open signs open."""
+        ordered: list[Value] = []
+        for entry in (x for x in row if x is not _NAN):
+            carried: Value = entry
+            for k, held in enumerate(ordered):
+                ordered[k] = self.call("min", held, carried)
+                carried = self.call("max", held, carried)
+            ordered.append(carried)
+        return _pick(place, *ordered, *(x for x in row if x is _NAN))
+
+    def _numeral(self, x: Plain) -> Value:
+        return x if isinstance(x, float) or x.rational is not None else self.zero
+
+    def _fits(self, x: Plain, bits: Element) -> Value:
+        if isinstance(x, float):
+            return self.one
+        if x.rational is None or bits.rational is None:
+            return self.zero
+        return self.number(fits_half(polynomials.to_fraction(x.rational), int(bits.rational)))
+
     def _rounded(self, to_whole: Callable[[Fraction], int], x: Plain) -> Value:
-        if isinstance(x, float) or x.rational is None:
+        if isinstance(x, float):
+            return x
+        if x.rational is None:
             raise cannot_follow(
                 "a rounding, or a cast to an integer, of a value that is no fraction"
             )

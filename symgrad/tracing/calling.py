@@ -1,23 +1,17 @@
 """Calls the user's function, and says what went wrong in the user's own terms."""
 
-import gc
 import inspect
 import os
-import pickle
-import random
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-import numpy as np
-
 from symgrad.errors import InputError, SymgradError, unknown
 from symgrad.tracing.failures import cannot_follow
 
 _PLUMBING = ("symgrad", "torch", "jax", "jaxlib", "numpy")
-_GENERATORS = frozenset({random.Random, np.random.Generator, np.random.RandomState})
 # A traced value has no digits as text, since they could be read back unseen.
 TRACED_TEXT = "<traced>"
 
@@ -33,10 +27,11 @@ class Batch:
 
 
 @cache
-def _is_plumbing(path: str) -> bool:
+def is_plumbing(path: str) -> bool:
+    """Return whether a file is part of Python, of a framework or of this package."""
     if path.startswith((os.path.dirname(os.path.dirname(__file__)) + os.sep, "<frozen")):
         return True
-    if os.path.dirname(path) == os.path.dirname(os.__file__):
+    if path.startswith(os.path.dirname(os.__file__) + os.sep) and "-packages" not in path:
         # Python's own modules.
         return True
     return any(f"-packages{os.sep}{name}{os.sep}" in path for name in _PLUMBING)
@@ -47,7 +42,7 @@ def line_among(frames: Iterable[tuple[str, int]]) -> str:
     for path, line in frames:
         if path == __file__:
             break
-        if not _is_plumbing(path):
+        if not is_plumbing(path):
             return f"at {path}, line {line}"
     return "in the backward pass"
 
@@ -58,6 +53,12 @@ def users_line() -> str:
     return line_among((frame.f_code.co_filename, line) for frame, line in stack)
 
 
+def imports_under_way() -> int:
+    """Return a count that is greater inside an import than in the code that asked for it."""
+    stack = traceback.walk_stack(inspect.currentframe())
+    return sum(frame.f_code.co_filename.startswith("<frozen importlib") for frame, _ in stack)
+
+
 def line_of(error: BaseException) -> str:
     stack = reversed(list(traceback.walk_tb(error.__traceback__)))
     return line_among((frame.f_code.co_filename, line) for frame, line in stack)
@@ -66,7 +67,7 @@ def line_of(error: BaseException) -> str:
 def with_traceback(lead: str, error: BaseException) -> InputError:
     """Return an error that shows the traceback of the user's code, without our frames."""
     shown = traceback.TracebackException.from_exception(error)
-    shown.stack[:] = [frame for frame in shown.stack if not _is_plumbing(frame.filename)]
+    shown.stack[:] = [frame for frame in shown.stack if not is_plumbing(frame.filename)]
     return InputError(f"{lead}:\n{''.join(shown.format()).rstrip()}")
 
 
@@ -95,23 +96,9 @@ def as_users_code(untraceable: tuple[type[Exception], ...] = ()) -> Iterator[Non
         raise with_traceback("the loss raised an error", error) from None
 
 
-class WatchedLoss:
-    """The user's function, which must not draw from Python's or NumPy's generators."""
-
-    def __init__(self, loss: Callable[..., Any]) -> None:
-        self._loss = loss
-        # A loss can reach a generator through any object, so all that exist are watched.
-        self._generators = [x for x in gc.get_objects() if type(x) in _GENERATORS]
-
-    def _random_states(self) -> bytes:
-        return pickle.dumps((random.getstate(), np.random.get_state(), self._generators))
-
-    def __call__(self, fields: dict[str, Any]) -> Any:
-        before = self._random_states()
-        value = self._loss(Batch(fields))
-        if self._random_states() != before:
-            raise draws_random_numbers("from `random` or `numpy.random`")
-        return value
+def call_loss(loss: Callable[..., Any], fields: dict[str, Any]) -> Any:
+    """Return the loss's value. The search for the user's line ends at this frame."""
+    return loss(Batch(fields))
 
 
 def no_scalar(value: Any) -> InputError:

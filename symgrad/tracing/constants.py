@@ -29,12 +29,14 @@ _SINGLE = _Precision(Fraction(1, 2**22), 4, 300)
 # For what stands inside a root, a logarithm or a power. More digits would match by chance.
 _INNER = _Precision(Fraction(1, 2**46), 4, 300)
 _HIGHEST_POWER = 64
-# Code uses these to stay clear of 0 and 1, so 1 − eps must not be read as 1.
-_OF_THE_FORMATS = frozenset(
-    float(value)
-    for info in (np.finfo(np.float32), np.finfo(np.float64))
-    for value in (info.eps, 1 - info.eps, info.tiny, info.max)
-)
+_FORMATS = np.finfo(np.float32), np.finfo(np.float64)
+# In decimals these have up to 309 digits.
+_EXTREMES = {
+    **{float(info.tiny): f"2**{info.minexp}" for info in _FORMATS},
+    **{float(info.max): f"(2 - 2**-{info.nmant})*2**{info.maxexp - 1}" for info in _FORMATS},
+}
+# Code uses these to stay clear of 0, 1 and ∞, so 1 − eps must not be read as 1.
+_OF_THE_FORMATS = {*_EXTREMES, *(float(x) for info in _FORMATS for x in (info.eps, 1 - info.eps))}
 
 
 def _short(value: float, precision: _Precision) -> Fraction | None:
@@ -66,7 +68,8 @@ def rational(value: float, single: bool = False) -> Fraction | None:
 def constant(value: float, single: bool = False) -> Constant | None:
     """Return what a finite float stands for: a rational, or the root or logarithm of one."""
     if (number := rational(value, single)) is not None:
-        return Constant(terms.number(number), str(number))
+        text = _EXTREMES.get(abs(value), str(abs(number)))
+        return Constant(terms.number(number), f"-{text}" if number < 0 else text)
     if single or not 1e-4 < abs(value) < 30:
         return None
     if (square := _short(value * value, _INNER)) is not None:

@@ -18,15 +18,17 @@ from symgrad.tracing.frameworks import Arrays, Floats, Gradient
 
 # Places within a range that are not its middle, where ties are most likely.
 _SHARES = (0.62, 0.29, 0.81, 0.43, 0.73, 0.34, 0.57)
+# More digits than a float has, so that equal numbers become equal floats. mpmath's own context
+# belongs to the caller, and to every thread.
+_PRECISE = mpmath.MPContext()
+_PRECISE.dps = 40
 
 
 def as_float(node: Node, point: dict[str, float]) -> float:
     def real(value: Fraction) -> object:
-        return mpmath.mpf(value.numerator) / value.denominator
+        return _PRECISE.mpf(value.numerator) / value.denominator
 
-    # More digits than a float has, so that equal numbers become equal floats.
-    with mpmath.workdps(40):
-        return float(numerically(node, {k: mpmath.mpf(x) for k, x in point.items()}, mpmath, real))
+    return float(numerically(node, {k: _PRECISE.mpf(x) for k, x in point.items()}, _PRECISE, real))
 
 
 def ordinary_point(ranges: Ranges, variant: int = 0) -> dict[str, float]:

@@ -31,7 +31,7 @@ class Gradient(NamedTuple):
 
 
 class Runner(Protocol):
-    """Runs one loss. Each call runs the user's code once at most."""
+    """Runs one loss. A run is repeated only to learn where a tensor or a draw came from."""
 
     # Each float that the traces have met, with the number that it was read as.
     constants: dict[float, str]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from jax.extend.core import Literal
 
-from symgrad.tracing import constants, terms
+from symgrad.tracing import constants, number_formats, terms
 from symgrad.tracing.calling import draws_random_numbers, line_among
 from symgrad.tracing.frameworks import Floats
 from symgrad.tracing.recording import Recorder
@@ -181,7 +181,7 @@ class Reader:
                 found = each(operation("trunc"), found)
             if dtype.itemsize < 4 or dtype.kind == "u":
                 bits, signed = 8 * dtype.itemsize, dtype.kind == "i"
-                found = each(lambda x: terms.wrapped(x, bits, signed), found)
+                found = each(lambda x: number_formats.wrapped(x, bits, signed), found)
         elif dtype == np.float32:
             self._recorder.single = True
         elif dtype != np.float64:

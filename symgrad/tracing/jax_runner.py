@@ -9,7 +9,7 @@ import numpy as np
 from jax.extend.core import jaxpr_as_fun
 
 from symgrad.tracing import terms
-from symgrad.tracing.calling import Batch, WatchedLoss, as_users_code, no_scalar
+from symgrad.tracing.calling import Batch, as_users_code, call_loss, no_scalar
 from symgrad.tracing.frameworks import Arrays, Gradient
 from symgrad.tracing.jax_rules import Reader
 from symgrad.tracing.recording import Recorder
@@ -41,7 +41,7 @@ def _kind(batch: Arrays) -> Hashable:
 
 class Runner:
     def __init__(self, loss: Callable[..., Any]) -> None:
-        self._loss = WatchedLoss(loss)
+        self._loss = loss
         self.constants: dict[float, str] = {}
         self._jaxprs: dict[Hashable, Any] = {}
         self._compiled: dict[Hashable, Any] = {}
@@ -69,7 +69,7 @@ class Runner:
         names = list(batch.fields)
 
         def loss(*arrays: Any) -> Any:
-            value = self._loss(dict(zip(names, arrays, strict=True)) | batch.fixed)
+            value = call_loss(self._loss, dict(zip(names, arrays, strict=True)) | batch.fixed)
             is_array = isinstance(value, jax.Array)
             if (
                 not is_array

@@ -20,6 +20,8 @@ class Recorder:
         """`read` gains each float that is met, with the number that it is read as."""
         self._read = read
         self._guards: dict[Term, Guard] = {}
+        # The guards that count only if the gradient, or another guard, rests on them.
+        self._if_needed: set[Term] = set()
         self._refusal: CannotFollow | None = None
         self.single = False
         # Returns the place in the user's code that is being followed.
@@ -44,13 +46,18 @@ class Recorder:
     def unknown(self, what: str) -> Term:
         return terms.unknown(f"{what} {self.place()}")
 
+    def refuse_later(self, what: str) -> CannotFollow:
+        """Let the loss run on, but give no trace at the end."""
+        self._refusal = self._refusal or cannot_follow(f"{what} {self.place()}")
+        return self._refusal
+
     def refuse(self, what: str) -> NoReturn:
         """Raise CannotFollow. It is raised again at the end, in case the loss catches it."""
-        self._refusal = self._refusal or cannot_follow(f"{what} {self.place()}")
-        raise self._refusal
+        raise self.refuse_later(what)
 
     def pin(self, term: Term, value: Any, reader: str, single: bool = False) -> None:
         """Note that the rest of the trace holds only where the term has this value."""
+        self._if_needed.discard(term)
         if term.op == "number" or term in self._guards:
             return
         if not isinstance(value, float):
@@ -61,10 +68,26 @@ class Recorder:
             self.refuse(f"{reader} of a value that is no short decimal or fraction,")
         self._guards[term] = Guard(term, exact, f"{reader} {self.place()}")
 
+    def provided(self, values: Terms, condition: Term, reader: str) -> Terms:
+        """Return values that rest on a condition, which becomes a guard if they are used."""
+        if condition is terms.ONE:
+            return values
+        if condition not in self._guards:
+            self._guards[condition] = Guard(condition, Fraction(1), f"{reader} {self.place()}")
+            self._if_needed.add(condition)
+        return terms.each(lambda value: terms.call("provided", value, condition), values)
+
     def trace(self, by_logit: Terms, by_log_prob: Terms) -> Trace:
         if self._refusal is not None:
             raise self._refusal
-        return Trace(by_logit, by_log_prob, self._guards.values(), self.single)
+        unused = set(self._if_needed)
+        if unused:
+            needed: set[Term] = set()
+            for root in (*by_logit.flat, *by_log_prob.flat, *(self._guards.keys() - unused)):
+                needed.update(terms.in_order(root, needed))
+            unused -= needed
+        guards = (guard for term, guard in self._guards.items() if term not in unused)
+        return Trace(by_logit, by_log_prob, guards, self.single)
 
 
 def _arithmetic(plain: Callable[[Any, Any], Any], exact: Callable[..., Term]) -> tuple[Any, Any]:

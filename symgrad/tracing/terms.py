@@ -1,12 +1,19 @@
 """The scalar graph that both frameworks are read into, and NumPy arrays of its terms.
 
 A term stands for a real number, an infinity or NaN. Truth values are 0 and 1. Terms are
-interned, so equal ones are one object.
+interned, so equal ones are one object. Besides the usual operations there are these:
+
+    pick(k, x0, x1, ...)      xk
+    kth(k, x0, x1, ...)       entry k of the sorted row, with NaN last
+    provided(x, condition)    x, in a trace that has the condition as a guard
+    numeral(x)                x if it is a fraction, an infinity or NaN, and otherwise 0
+    fits(x, bits)             1 if a half-precision float of so many bits holds x unrounded
 """
 
 import itertools
 import math
 import operator
+import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from fractions import Fraction
 from functools import reduce
@@ -37,8 +44,10 @@ class Term:
     def __new__(cls, op: str, args: tuple["Term", ...] = (), data: Hashable = None) -> "Term":
         term = _interned.get((op, args, data))
         if term is None:
-            term = _interned[op, args, data] = super().__new__(cls)
+            term = super().__new__(cls)
             term.op, term.args, term.data, term.serial = op, args, data, next(_serials)
+            with _interning:
+                term = _interned.setdefault((op, args, data), term)
         return term
 
     def __add__(self, other: Operand) -> "Term":
@@ -66,6 +75,7 @@ class Term:
 
 
 _interned: WeakValueDictionary[Hashable, Term] = WeakValueDictionary()
+_interning = threading.RLock()
 _serials = itertools.count()
 
 
@@ -79,7 +89,7 @@ def unknown(what: str) -> Term:
 
 
 ZERO, ONE = number(0), number(1)
-INFINITY = Term("special", data="inf")
+INFINITY, NAN = Term("special", data="inf"), Term("special", data="nan")
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "lt": operator.lt,
@@ -138,11 +148,27 @@ def absolute(x: Term) -> Term:
     return call("max", x, -x)
 
 
+def is_nan(x: Term) -> Term:
+    return negation(call("eq", x, x))
+
+
+def is_infinite(x: Term) -> Term:
+    return call("max", call("eq", x, INFINITY), call("eq", -x, INFINITY))
+
+
+def remainder(x: Term, y: Term, rounding: str) -> Term:
+    """Return what is left of x after a division by y, whose quotient is rounded in this way."""
+    rest = x - y * call(rounding, x / y)
+    if y.op == "number":
+        return rest
+    return where(is_infinite(y), unknown("a remainder after a division by infinity"), rest)
+
+
 def first_best(row: Sequence[Term], op: str) -> Term:
-    """Return the index of the first greatest entry for "max", or the first least for "min"."""
+    """Return the index of the first NaN, or else of the first "max" or "min" entry."""
     best, index = reduce(operation(op), row), ZERO
     for place in reversed(range(len(row))):
-        index = where(call("eq", row[place], best), place, index)
+        index = where(call("max", call("eq", row[place], best), is_nan(row[place])), place, index)
     return index
 
 
@@ -154,6 +180,7 @@ FUNCTIONS: dict[str, Callable[..., Term]] = {
     "sign": lambda x: call("lt", 0, x) - call("lt", x, 0),
     "ceil": lambda x: -call("floor", -x),
     "rsqrt": lambda x: 1 / call("sqrt", x),
+    "exp2": lambda x: call("pow", 2, x),
     "expm1": lambda x: call("exp", x) - 1,
     "log1p": lambda x: call("log", x + 1),
     "tanh": lambda x: 2 * call("sigmoid", 2 * x) - 1,
@@ -167,13 +194,6 @@ LOGIC: dict[str, Callable[..., Term]] = {
     "xor": lambda x, y: FUNCTIONS["ne"](truth(x), truth(y)),
     "not": negation,
 }
-
-
-def wrapped(x: Term, bits: int, signed: bool) -> Term:
-    """Return a whole number as an integer of so many bits holds it."""
-    size = 1 << bits
-    lowest = -size // 2 if signed else 0
-    return x - call("floor", (x - lowest) / size) * size
 
 
 def shaped(entries: Iterable[Any], shape: Sequence[int]) -> Terms:
@@ -209,6 +229,10 @@ def along(function: Callable[[list[Term]], Iterable[Term]], array: Terms, axis: 
     rows = (function(list(moved[index])) for index in np.ndindex(*moved.shape[:-1]))
     result = shaped(itertools.chain.from_iterable(rows), moved.shape)
     return np.moveaxis(result, -1, axis).reshape(array.shape)
+
+
+def running_logsumexp(row: Sequence[Term]) -> Iterable[Term]:
+    return (call("logsumexp", *row[: end + 1]) for end in range(len(row)))
 
 
 def total(row: Iterable[Term]) -> Term:

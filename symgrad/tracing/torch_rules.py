@@ -1,11 +1,13 @@
 """What ATen's operations compute, on arrays of terms.
 
-A rule takes the operation's own arguments. Tensors come as arrays of terms, and so do scalars.
+Each table is keyed by signature, and a rule takes the arguments that its signature lists, in that
+order. Tensors come as arrays of terms, and so do scalars.
 """
 
 import itertools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from symgrad.tracing import terms
 from symgrad.tracing.terms import (
+    NAN,
     ONE,
     REDUCTIONS,
     ZERO,
@@ -20,6 +23,7 @@ from symgrad.tracing.terms import (
     Terms,
     call,
     each,
+    is_nan,
     operation,
     total,
     where,
@@ -28,68 +32,115 @@ from symgrad.tracing.terms import (
 Axes = int | Sequence[int] | None
 
 
-def _clamp(x: Term, low: Term | None = None, high: Term | None = None) -> Term:
+class NotCovered(Exception):
+    """The rule has no answer for these arguments, so the result is unknown."""
+
+
+# From here on `softplus` gives x itself, to keep exp from overflowing. That is read as rounding.
+_SOFTPLUS_THRESHOLD = 20
+
+
+def _clamp(x: Term, low: Term | None, high: Term | None) -> Term:
     x = x if low is None else call("max", x, low)
     return x if high is None else call("min", x, high)
 
 
 def _divide(x: Term, y: Term, rounding_mode: str | None = None) -> Term:
+    if rounding_mode == "floor":
+        # It is worked out from the remainder, which differs from x/y rounded at infinities.
+        odd = call("max", terms.is_infinite(x), terms.is_infinite(y))
+        return where(odd, terms.unknown("a floor division of an infinity"), call("floor", x / y))
     return x / y if rounding_mode is None else call(rounding_mode, x / y)
 
 
-def _is_nan(x: Term) -> Term:
-    return terms.negation(call("eq", x, x))
+def _round(x: Term, decimals: int = 0) -> Term:
+    scale = Fraction(10) ** decimals
+    return call("round", x * scale) / scale
 
 
-def close(x: Term, y: Term, relative: Term, absolute: Term, equal_nan: bool) -> Term:
-    """Return the truth of `torch.isclose`. With no tolerance it is that of equality."""
-    same, gap = call("eq", x, y), terms.absolute(x - y)
-    if equal_nan:
-        same = terms.LOGIC["or"](same, terms.LOGIC["and"](_is_nan(x), _is_nan(y)))
-    if relative is ZERO and absolute is ZERO:
-        return same
+def _lerp(start: Term, end: Term, weight: Term) -> Term:
+    odd = REDUCTIONS["max"]([*map(terms.is_infinite, (start, end, weight))])
+    return where(odd, terms.unknown("lerp of an infinity"), start + weight * (end - start))
+
+
+def _log_sigmoid(x: Term) -> Term:
+    return call("log", call("sigmoid", x))
+
+
+def _up_to_threshold(scaled: Term, threshold: Term, below: Term, above: Term) -> Term:
+    if threshold.op == "number" and threshold.data >= _SOFTPLUS_THRESHOLD:
+        return below
+    return where(call("lt", threshold, scaled), above, below)
+
+
+def _softplus(x: Term, beta: Term, threshold: Term) -> Term:
+    return _up_to_threshold(beta * x, threshold, -_log_sigmoid(-beta * x) / beta, x)
+
+
+def _softplus_backward(slope: Term, x: Term, beta: Term, threshold: Term) -> Term:
+    return _up_to_threshold(beta * x, threshold, slope * call("sigmoid", beta * x), slope)
+
+
+def _close(x: Term, y: Term, relative: Term, absolute: Term, equal_nan: Term) -> Term:
+    gap = terms.absolute(x - y)
     within = call("le", gap, absolute + relative * terms.absolute(y))
+    same = where(call("eq", x, y), 1, REDUCTIONS["all"]([equal_nan, is_nan(x), is_nan(y)]))
     return where(same, 1, terms.LOGIC["and"](within, call("lt", gap, terms.INFINITY)))
 
 
+_OF_ONE = "exp exp2 expm1 log log1p sqrt rsqrt floor ceil neg abs sign tanh"
+_OF_TWO = "mul lt le eq gt ge ne"
+
 # Those that act on each entry alone.
 POINTWISE: dict[str, Callable[..., Term]] = {
-    **terms.FUNCTIONS,
-    **{f"logical_{name}": rule for name, rule in terms.LOGIC.items()},
-    "add": lambda x, y, alpha=ONE: x + alpha * y,
-    "sub": lambda x, y, alpha=ONE: x - alpha * y,
-    "rsub": lambda x, y, alpha=ONE: y - alpha * x,
-    "div": _divide,
-    "floor_divide": lambda x, y: call("floor", x / y),
-    "remainder": lambda x, y: x - y * call("floor", x / y),
-    "fmod": lambda x, y: x - y * call("trunc", x / y),
-    "trunc": operation("trunc"),
-    "round": lambda x, decimals=0: (
-        call("round", x * call("pow", 10, decimals)) / call("pow", 10, decimals)
+    **{f"{name}(self)": terms.FUNCTIONS[name] for name in _OF_ONE.split()},
+    **{f"{name}(self, other)": terms.FUNCTIONS[name] for name in _OF_TWO.split()},
+    **{f"logical_{name}(self, other)": terms.LOGIC[name] for name in ("and", "or", "xor")},
+    "logical_not(self)": terms.negation,
+    "pow(self, exponent)": operation("pow"),
+    "add(self, other, alpha)": lambda x, y, alpha: x + alpha * y,
+    "sub(self, other, alpha)": lambda x, y, alpha: x - alpha * y,
+    "rsub(self, other, alpha)": lambda x, y, alpha: y - alpha * x,
+    "div(self, other)": _divide,
+    "div(self, other, rounding_mode)": _divide,
+    "floor_divide(self, other)": lambda x, y: _divide(x, y, "floor"),
+    "remainder(self, other)": lambda x, y: terms.remainder(x, y, "floor"),
+    "fmod(self, other)": lambda x, y: terms.remainder(x, y, "trunc"),
+    "trunc(self)": operation("trunc"),
+    "round(self)": _round,
+    "round(self, decimals)": _round,
+    "reciprocal(self)": lambda x: 1 / x,
+    "log2(self)": lambda x: call("log", x) / call("log", 2),
+    "logaddexp(self, other)": operation("logsumexp"),
+    "sigmoid(self)": operation("sigmoid"),
+    "sigmoid_backward(grad_output, output)": lambda slope, y: slope * y * (1 - y),
+    "tanh_backward(grad_output, output)": lambda slope, y: slope * (1 - y * y),
+    "softplus(self, beta, threshold)": _softplus,
+    "softplus_backward(grad_output, self, beta, threshold)": _softplus_backward,
+    "relu(self)": lambda x: call("max", x, 0),
+    "threshold_backward(grad_output, self, threshold)": lambda slope, x, level: where(
+        call("le", x, level), 0, slope
     ),
-    "reciprocal": lambda x: 1 / x,
-    "log2": lambda x: call("log", x) / call("log", 2),
-    "sigmoid": operation("sigmoid"),
-    "sigmoid_backward": lambda slope, y: slope * y * (1 - y),
-    "tanh_backward": lambda slope, y: slope * (1 - y * y),
-    "relu": lambda x: call("max", x, 0),
-    "threshold_backward": lambda slope, x, level: where(call("le", x, level), 0, slope),
-    "sgn": terms.FUNCTIONS["sign"],
-    "maximum": operation("max"),
-    "minimum": operation("min"),
-    "clamp": _clamp,
-    "clamp_min": operation("max"),
-    "clamp_max": operation("min"),
-    "where": where,
-    "masked_fill": lambda x, mask, value: where(mask, value, x),
-    "lerp": lambda start, end, weight: start + weight * (end - start),
-    "isnan": _is_nan,
-    "isinf": lambda x: call("eq", terms.absolute(x), terms.INFINITY),
-    "fill": lambda _, value: value,
-    "zero": lambda _: ZERO,
-    "copy": lambda _, source, non_blocking=False: source,
-    "clone": lambda x: x,
-    "_to_copy": lambda x, non_blocking=False: x,
+    "sgn(self)": terms.FUNCTIONS["sign"],
+    "maximum(self, other)": operation("max"),
+    "minimum(self, other)": operation("min"),
+    "clamp(self, min, max)": _clamp,
+    "clamp_min(self, min)": operation("max"),
+    "clamp_max(self, max)": operation("min"),
+    "where(condition, self, other)": where,
+    "masked_fill(self, mask, value)": lambda x, mask, value: where(mask, value, x),
+    "lerp(self, end, weight)": _lerp,
+    "isnan(self)": is_nan,
+    "isinf(self)": terms.is_infinite,
+    "fill(self, value)": lambda _, value: value,
+    "zero(self)": lambda _: ZERO,
+    "copy(self, src)": lambda _, source: source,
+    **dict.fromkeys(("clone(self)", "_to_copy(self)", "lift_fresh_copy(self)"), lambda x: x),
+}
+# The same, but only for tensors of truth values.
+OF_TRUTH_VALUES: dict[str, Callable[..., Term]] = {
+    **{f"bitwise_{name}(self, other)": terms.LOGIC[name] for name in ("and", "or", "xor")},
+    "bitwise_not(self)": terms.negation,
 }
 
 
@@ -101,11 +152,18 @@ def _reduction(function: Callable[[list[Term]], Term]) -> Callable[..., Terms]:
     return lambda x, dim=None, keepdim=False: terms.reduced(function, x, _axes(x, dim), keepdim)
 
 
+def _test_of_all(function: Callable[[list[Term]], Term]) -> Callable[..., Terms]:
+    """Return the rule of `any` or `all`, for which an empty list of axes means none."""
+    return lambda x, dim=None, keepdim=False: terms.reduced(
+        function, x, [] if dim == [] else _axes(x, dim), keepdim
+    )
+
+
 def _mean(row: list[Term]) -> Term:
     return total(row) / len(row)
 
 
-def _variance(x: Terms, dim: Axes = None, correction: Any = None, keepdim: bool = False) -> Terms:
+def _variance(x: Terms, dim: Axes, correction: Terms | None, keepdim: bool) -> Terms:
     def variance(row: list[Term]) -> Term:
         mean, lost = _mean(row), ONE if correction is None else correction.item()
         squares = total((entry - mean) * (entry - mean) for entry in row)
@@ -114,14 +172,19 @@ def _variance(x: Terms, dim: Axes = None, correction: Any = None, keepdim: bool 
     return terms.reduced(variance, x, _axes(x, dim), keepdim)
 
 
-def _deviation(*args: Any, **named: Any) -> Terms:
-    return each(operation("sqrt"), _variance(*args, **named))
+def _deviation(*args: Any) -> Terms:
+    return each(operation("sqrt"), _variance(*args))
 
 
 def _with_mean(spread: Callable[..., Terms]) -> Callable[..., tuple[Terms, Terms]]:
-    return lambda x, dim=None, correction=None, keepdim=False: (
+    def running_mean(row: list[Term]) -> Term:
+        """It is updated entry by entry, so an infinity gives NaN or itself, by its place."""
+        has_infinity = REDUCTIONS["any"]([*map(terms.is_infinite, row)])
+        return where(has_infinity, terms.unknown("a running mean of an infinity"), _mean(row))
+
+    return lambda x, dim, correction, keepdim: (
         spread(x, dim, correction, keepdim),
-        _reduction(_mean)(x, dim, keepdim),
+        _reduction(running_mean)(x, dim, keepdim),
     )
 
 
@@ -141,7 +204,19 @@ def _running(step: Callable[[Term, Term], Term]) -> Callable[[Terms, int], Terms
     return lambda x, dim: terms.along(lambda row: itertools.accumulate(row, step), x, dim)
 
 
-def _log_softmax(x: Terms, dim: int, half_to_float: bool = False) -> Terms:
+def _running_extreme(op: str) -> Callable[[Terms, int], tuple[Terms, Terms]]:
+    def positions(row: list[Term]) -> Iterator[Term]:
+        """Yield the index of the last NaN so far, or else of the last entry that is best."""
+        index = ZERO
+        for place, best in enumerate(itertools.accumulate(row, operation(op))):
+            takes_over = call("max", call("eq", row[place], best), is_nan(row[place]))
+            index = where(takes_over, place, index)
+            yield index
+
+    return lambda x, dim: (_running(operation(op))(x, dim), terms.along(positions, x, dim))
+
+
+def _log_softmax(x: Terms, dim: int, half_to_float: bool) -> Terms:
     return terms.along(lambda row: (call("log_softmax", entry, *row) for entry in row), x, dim)
 
 
@@ -163,23 +238,47 @@ def _row_at(x: Terms, place: tuple[int, ...], dim: int) -> Terms:
     return row
 
 
-def _gather(x: Terms, dim: int, index: Terms, sparse_grad: bool = False) -> Terms:
+def _gather(x: Terms, dim: int, index: Terms, sparse_grad: bool) -> Terms:
     x, indices = np.atleast_1d(x, index)
     picked = (call("pick", k, *_row_at(x, place, dim)) for place, k in np.ndenumerate(indices))
     return terms.shaped(picked, index.shape)
 
 
-def _scatter(x: Terms, dim: int, index: Terms, source: Terms, reduce: str | None = None) -> Terms:
+# How `scatter` and `scatter_reduce` combine an entry with one that arrives.
+_COMBINED: dict[str | None, Callable[[Term, Term], Term]] = {
+    None: lambda _, new: new,
+    **dict.fromkeys(("add", "sum", "mean"), operator.add),
+    **dict.fromkeys(("multiply", "prod"), operator.mul),
+    **dict.fromkeys(("amax", "max"), operation("max")),
+    **dict.fromkeys(("amin", "min"), operation("min")),
+}
+
+
+def _scatter(
+    x: Terms,
+    dim: int,
+    index: Terms,
+    source: Terms,
+    reduce: str | None = None,
+    include_self: bool = True,
+) -> Terms:
     result, index = np.atleast_1d(x.copy(), index)
+    combined = _COMBINED[reduce]
+    counts = np.full(result.shape, ONE if include_self else ZERO, dtype=object)
     for place, target in np.ndenumerate(index):
-        row = _row_at(result, place, dim)
+        row, counted = _row_at(result, place, dim), _row_at(counts, place, dim)
         value: Term = source.item(place) if source.ndim else source.item()
         for k, old in enumerate(row):
             hit = call("eq", target, k)
-            if reduce == "add":
+            if include_self and combined is operator.add:
+                # As a plain sum, its order is seen not to matter.
                 row[k] = old + where(hit, value, 0)
             else:
-                row[k] = where(hit, value if reduce is None else old * value, old)
+                new = combined(old, value)
+                row[k] = where(hit, new if include_self else where(counted[k], new, value), old)
+            counted[k] += hit
+    if reduce == "mean":
+        result = each(lambda summed, count: summed / call("max", count, 1), result, counts)
     return result.reshape(x.shape)
 
 
@@ -198,10 +297,10 @@ def _convolution(
     transposed: bool,
     output_padding: list[int],
     groups: int,
-) -> Terms | None:
+) -> Terms:
     """Return a convolution along one axis, as vectorised returns use it. Others have no rule."""
     if x.ndim != 3 or transposed or groups != 1:
-        return None
+        raise NotCovered
     sides = np.full((*x.shape[:2], padding[0]), ZERO, dtype=object)
     span = dilation[0] * (weight.shape[2] - 1) + 1
     windows = sliding_window_view(np.concatenate([sides, x, sides], 2), span, 2)
@@ -210,55 +309,143 @@ def _convolution(
     return result if bias is None else each(operator.add, result, bias[:, None])
 
 
-# Those that act on whole arrays.
-WHOLE: dict[str, Callable[..., Any]] = {
-    **{name: _reduction(REDUCTIONS[name]) for name in ("sum", "prod", "any", "all")},
-    "_is_all_true": _reduction(REDUCTIONS["all"]),
-    "_is_any_true": _reduction(REDUCTIONS["any"]),
-    "amax": _reduction(REDUCTIONS["max"]),
-    "amin": _reduction(REDUCTIONS["min"]),
-    "max": _extreme("max"),
-    "min": _extreme("min"),
-    "argmax": _position("max"),
-    "argmin": _position("min"),
+# Each of these has an overload for the whole tensor, and one for some of its axes.
+_REDUCING: dict[str, Callable[..., Any]] = {
+    **{name: _reduction(REDUCTIONS[name]) for name in ("sum", "prod")},
+    **{name: _test_of_all(REDUCTIONS[name]) for name in ("any", "all")},
+    **{name: _extreme(name) for name in ("max", "min")},
     "mean": _reduction(_mean),
-    "nansum": _reduction(lambda row: total(where(_is_nan(x), 0, x) for x in row)),
-    "var": _variance,
-    "std": _deviation,
-    "var_mean": _with_mean(_variance),
-    "std_mean": _with_mean(_deviation),
-    "logsumexp": _reduction(lambda row: call("logsumexp", *row)),
-    "cumsum": _running(operator.add),
-    "cumprod": _running(operator.mul),
-    "_log_softmax": _log_softmax,
-    "_softmax": lambda *args: each(operation("exp"), _log_softmax(*args)),
-    "_log_softmax_backward_data": _log_softmax_backward,
-    "_softmax_backward_data": _softmax_backward,
-    "convolution": _convolution,
-    "gather": _gather,
-    "scatter": _scatter,
-    "scatter_add": lambda *args: _scatter(*args, reduce="add"),  # type: ignore[misc]
-    **dict.fromkeys(("mm", "bmm", "mv", "dot"), _product),
 }
 
-# Those that make a tensor from sizes and scalars alone, and those that leave it unset.
-FRESH = frozenset(
-    {"zeros", "ones", "full", "arange", "linspace", "eye", "scalar_tensor"}
-    | {"zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full"}
-)
-UNSET = frozenset({"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"})
-# Those that only move entries, or put 0 or a scalar in their place.
+# Those that act on whole arrays.
+WHOLE: dict[str, Callable[..., Any]] = {
+    **{f"{name}(self)": rule for name, rule in _REDUCING.items()},
+    **{f"{name}(self, dim, keepdim)": rule for name, rule in _REDUCING.items()},
+    "_is_all_true(self)": _REDUCING["all"],
+    "_is_any_true(self)": _REDUCING["any"],
+    "amax(self, dim, keepdim)": _reduction(REDUCTIONS["max"]),
+    "amin(self, dim, keepdim)": _reduction(REDUCTIONS["min"]),
+    "argmax(self, dim, keepdim)": _position("max"),
+    "argmin(self, dim, keepdim)": _position("min"),
+    "nansum(self, dim, keepdim)": _reduction(
+        lambda row: total(where(is_nan(x), 0, x) for x in row)
+    ),
+    "logsumexp(self, dim, keepdim)": _reduction(lambda row: call("logsumexp", *row)),
+    "var(self, dim, correction, keepdim)": _variance,
+    "std(self, dim, correction, keepdim)": _deviation,
+    "var_mean(self, dim, correction, keepdim)": _with_mean(_variance),
+    "std_mean(self, dim, correction, keepdim)": _with_mean(_deviation),
+    "cumsum(self, dim)": _running(operator.add),
+    "cumprod(self, dim)": _running(operator.mul),
+    "cummax(self, dim)": _running_extreme("max"),
+    "cummin(self, dim)": _running_extreme("min"),
+    "logcumsumexp(self, dim)": lambda x, dim: terms.along(terms.running_logsumexp, x, dim),
+    "_log_softmax(self, dim, half_to_float)": _log_softmax,
+    "_softmax(self, dim, half_to_float)": lambda *args: each(operation("exp"), _log_softmax(*args)),
+    "_log_softmax_backward_data(grad_output, output, dim, input_dtype)": _log_softmax_backward,
+    "_softmax_backward_data(grad_output, output, dim, input_dtype)": _softmax_backward,
+    # Its buffer holds exp(−|x|), which would bring in a branch. The derivative does without.
+    "log_sigmoid_forward(self)": lambda x: (
+        each(_log_sigmoid, x),
+        terms.unknown("the buffer of logsigmoid"),
+    ),
+    "log_sigmoid_backward(grad_output, self, buffer)": lambda slope, x, _: each(
+        lambda own, entry: own * call("sigmoid", -entry), slope, x
+    ),
+    "convolution(input, weight, bias, stride, padding, dilation, transposed, output_padding, "
+    "groups)": _convolution,
+    "gather(self, dim, index, sparse_grad)": _gather,
+    "scatter(self, dim, index, src)": _scatter,
+    "scatter(self, dim, index, value)": _scatter,
+    "scatter(self, dim, index, src, reduce)": _scatter,
+    "scatter(self, dim, index, value, reduce)": _scatter,
+    "scatter_reduce(self, dim, index, src, reduce, include_self)": _scatter,
+    "scatter_add(self, dim, index, src)": lambda x, dim, index, source: _scatter(
+        x, dim, index, source, "add"
+    ),
+    **dict.fromkeys(
+        ("mm(self, mat2)", "bmm(self, mat2)", "mv(self, vec)", "dot(self, tensor)"), _product
+    ),
+}
+
+
+def _sorted(row: list[Term], descending: bool, stable: bool | None = None) -> list[Term]:
+    return [call("kth", k, *row) for k in range(len(row))][:: -1 if descending else 1]
+
+
+def _median(row: list[Term], keepdim: bool = False) -> list[Term]:
+    """Return the lower of the middle entries, or NaN if there is one."""
+    has_nan = REDUCTIONS["any"]([*map(is_nan, row)])
+    return [where(has_nan, NAN, call("kth", (len(row) - 1) // 2, *row)) if row else NAN]
+
+
+def _nan_median(row: list[Term], keepdim: bool = False) -> list[Term]:
+    last = call("max", len(row) - 1 - total(map(is_nan, row)), 0)
+    return [call("kth", call("floor", last / 2), *row) if row else NAN]
+
+
+# Those whose values follow from the order of a row. Each takes the row, and its options by name.
+BY_ORDER: dict[str, Callable[..., list[Term]]] = {
+    "sort(self, dim, descending)": _sorted,
+    "sort(self, stable, dim, descending)": _sorted,
+    "topk(self, k, dim, largest, sorted)": lambda row, k, largest, **_: _sorted(row, largest)[:k],
+    "kthvalue(self, k, dim, keepdim)": lambda row, k, keepdim: [call("kth", k - 1, *row)],
+    "median(self)": _median,
+    "median(self, dim, keepdim)": _median,
+    "nanmedian(self)": _nan_median,
+    "nanmedian(self, dim, keepdim)": _nan_median,
+}
+# Those that compare two tensors, and return a Python bool.
+ANSWERS: dict[str, Callable[..., Term]] = {
+    "equal(self, other)": operation("eq"),
+    "allclose(self, other, rtol, atol, equal_nan)": _close,
+}
+# Those that only move entries, add them up, or put 0 or a scalar in their place.
 MOVES = frozenset(
-    {"cat", "stack", "flip", "roll", "repeat", "tril", "triu", "constant_pad_nd", "_unsafe_view"}
-    | {"index", "index_select", "index_put", "_index_put_impl", "index_copy", "index_fill"}
-    | {"masked_select", "masked_scatter", "take", "diag_embed"}
-    | {"slice_backward", "select_backward", "diagonal_backward", "slice_scatter", "select_scatter"}
+    {
+        "cat(tensors, dim)",
+        "stack(tensors, dim)",
+        "flip(self, dims)",
+        "roll(self, shifts, dims)",
+        "repeat(self, repeats)",
+        "tril(self, diagonal)",
+        "triu(self, diagonal)",
+        "diag_embed(self, offset, dim1, dim2)",
+        "constant_pad_nd(self, pad, value)",
+        "take(self, index)",
+        "index(self, indices)",
+        "index_select(self, dim, index)",
+        "index_copy(self, dim, index, source)",
+        "index_fill(self, dim, index, value)",
+        "index_add(self, dim, index, source, alpha)",
+        "index_put(self, indices, values, accumulate)",
+        "_index_put_impl(self, indices, values, accumulate, unsafe)",
+        "masked_select(self, mask)",
+        "masked_scatter(self, mask, source)",
+        "slice_scatter(self, src, dim, start, end, step)",
+        "select_scatter(self, src, dim, index)",
+        "slice_backward(grad_output, input_sizes, dim, start, end, step)",
+        "select_backward(grad_output, input_sizes, dim, index)",
+        "diagonal_backward(grad_output, input_sizes, offset, dim1, dim2)",
+    }
 )
 # The arguments of those that say where the entries go.
 ADDRESSES = frozenset({"index", "indices", "mask"})
-# Those whose result follows from the order of the entries. They return values and indices.
-BY_ORDER = frozenset({"sort", "topk", "kthvalue"})
-# Those that compare two tensors, and return a Python bool.
-ANSWERS = frozenset({"equal", "allclose"})
-# These say how a result is stored, and not what it is.
-STORAGE = frozenset({"dtype", "layout", "device", "pin_memory", "memory_format", "out"})
+# The arguments that are cast to the type of the result before they are used.
+OF_THE_RESULTS_TYPE = frozenset({"alpha", "min", "max", "threshold", "value"})
+# Those that make a tensor from scalars, and take only a shape or a type from `self`.
+FILLED = frozenset(
+    {"zeros_like(self)", "ones_like(self)", "full_like(self, fill_value)"}
+    | {"new_zeros(self, size)", "new_ones(self, size)", "new_full(self, size, fill_value)"}
+    | {"linspace(start, end, steps)"}
+)
+# Those that make a tensor and leave it unset.
+UNSET = frozenset(
+    {"empty(size)", "empty_strided(size, stride)", "empty_permuted(size, physical_layout)"}
+    | {"empty_like(self)", "new_empty(self, size)", "new_empty_strided(self, size, stride)"}
+)
+# By name: those that can test a value against the largest float, and views that do not say so.
+COMPARING = frozenset(
+    {"lt", "le", "eq", "gt", "ge", "ne", "maximum", "minimum", "clamp", "clamp_min", "clamp_max"}
+)
+UNDECLARED_VIEWS = frozenset({"_unsafe_view", "unsafe_split", "unsafe_split_with_sizes"})

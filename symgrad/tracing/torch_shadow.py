@@ -1,80 +1,67 @@
-"""Keeps a term for each entry of each tensor, while torch computes with floats as usual.
-
-The terms belong to a tensor's storage, so views and writes in place need no rules.
-"""
+"""Follows each ATen operation in terms, while torch computes it with floats as usual."""
 
 import bisect
 import itertools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import lru_cache
+import math
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import torch
+from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
-from symgrad.tracing import terms
+from symgrad.errors import SymgradError
+from symgrad.tracing import number_formats, terms
 from symgrad.tracing import torch_rules as rules
 from symgrad.tracing.calling import draws_random_numbers, users_line
 from symgrad.tracing.recording import Recorder
 from symgrad.tracing.terms import Term, Terms, each
+from symgrad.tracing.torch_memory import Memory, tensors_in, values_of
+from symgrad.tracing.torch_schemas import Call
 
-_REINTERPRETS = ("aten.view.dtype", "aten._neg_view.default", "aten.view_as_complex.default")
 _IN_WORDS = {"aten._local_scalar_dense": "the use as a plain number"}
 
 
-@contextmanager
-def unobserved() -> Iterator[None]:
-    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
-        yield
+@cache
+def is_composite(operation: Any) -> bool:
+    """Return whether torch defines it by others. Autograd expands these, when it is on."""
+    return bool(operation.has_kernel_for_dispatch_key(torch.DispatchKey.CompositeImplicitAutograd))
 
 
-def values_of(tensor: Any) -> Terms:
-    """Return the entries as Python numbers."""
-    with unobserved():
-        return np.array(tensor.tolist(), dtype=object).reshape(tensor.shape)
-
-
-def tensors_in(*things: Any) -> list[Any]:
-    return [leaf for leaf in tree_leaves(things) if isinstance(leaf, torch.Tensor)]
-
-
-@lru_cache(maxsize=4096)
-def _offsets(shape: tuple[int, ...], strides: tuple[int, ...], first: int) -> Terms:
-    """Return where each entry of a tensor lies in its storage."""
-    found = np.full(shape, first)
-    for positions, stride in zip(np.indices(shape, sparse=True), strides, strict=True):
-        found += positions * stride
-    return found.ravel()
-
-
-@dataclass
-class _Storage:
-    # It is kept, so that no other gets its address.
-    storage: Any
-    # The bytes of one entry.
-    width: int
-    # None is an entry that is read as a constant.
-    entries: Terms
-
-
-class Shadow(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self, recorder: Recorder) -> None:
-        super().__init__()
-        self.recorder = recorder
-        recorder.place = self._place
-        self._storages: dict[int, _Storage] = {}
-        self._decomposing: set[Any] = set()
-        # Autograd numbers its nodes. These are the user's lines, by the first number of each.
-        self._lines: list[tuple[int, str]] = []
+class NoDraws(TorchDispatchMode):  # type: ignore[misc]
+    """Stops a loss before it draws from a generator of torch."""
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         # Otherwise the first operation imports the compiler, which takes seconds.
         return False
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        with torch._C.DisableTorchFunction():
+            if is_composite(func):
+                with self:
+                    return func.decompose(*args, **(kwargs or {}))
+            if torch.Tag.nondeterministic_seeded in func.tags:
+                raise draws_random_numbers(f"{func.overloadpacket} {users_line()}")
+            return self._follow(Call(func, args, kwargs or {}))
+
+    def _follow(self, call: Call) -> Any:
+        return call.run()
+
+
+class Shadow(NoDraws):
+    def __init__(self, recorder: Recorder, memory: Memory) -> None:
+        super().__init__()
+        self.recorder, self.memory = recorder, memory
+        recorder.place = self._place
+        # The ids of the tensors that operations have been given, since this was last cleared.
+        self.met: set[int] = set()
+        self._decomposing: set[Any] = set()
+        # Autograd numbers its nodes. These are the user's lines, by the first number of each.
+        self._lines: list[tuple[int, str]] = []
 
     def note_line(self) -> None:
         self._lines.append((torch.autograd._get_sequence_nr(), users_line()))
@@ -86,284 +73,283 @@ class Shadow(TorchDispatchMode):  # type: ignore[misc]
         found = bisect.bisect_right(self._lines, node._sequence_nr(), key=lambda line: line[0])
         return f"in the derivative of the code {self._lines[max(found - 1, 0)][1]}"
 
-    def _entries(self, tensor: Any) -> tuple[Terms, Terms]:
-        """Return the terms of a tensor's storage, and the tensor's offsets among them."""
-        if tensor.layout != torch.strided or tensor.device.type != "cpu":
-            self.recorder.refuse("a tensor that is sparse or not on the CPU")
-        storage = tensor.untyped_storage()
-        size = storage.nbytes() // tensor.element_size()
-        known = self._storages.setdefault(
-            storage._cdata, _Storage(storage, tensor.element_size(), np.full(0, None))
-        )
-        if known.width != tensor.element_size():
-            self.recorder.refuse("a tensor's bytes, read as another type,")
-        if len(known.entries) < size:
-            known.entries = np.concatenate(
-                [known.entries, np.full(size - len(known.entries), None)]
-            )
-        return known.entries, _offsets(
-            tuple(tensor.shape), tensor.stride(), tensor.storage_offset()
-        )
-
-    def get(self, tensor: Any) -> Terms:
-        flat, offsets = self._entries(tensor)
-        found: Terms = flat[offsets].reshape(tensor.shape)
-        if all(term is not None for term in found.flat):
-            return found
-        single = tensor.dtype != torch.float64
-        return each(
-            lambda term, value: term or self.recorder.constant(value, single),
-            found,
-            values_of(tensor),
-        )
-
-    def put(self, tensor: Any, found: Any) -> None:
-        if tensor.dtype == torch.float32:
-            self.recorder.single = True
-        elif tensor.is_complex() or tensor.dtype in (torch.float16, torch.bfloat16):
-            found = self.recorder.unknown(f"arithmetic in {tensor.dtype}")
-        flat, offsets = self._entries(tensor)
-        flat[offsets] = np.broadcast_to(np.asarray(found, dtype=object), tensor.shape).ravel()
-        # torch forbids resizing just those storages that it shares with another library.
-        if not tensor.untyped_storage().resizable():
-            self.share(tensor)
-
-    def pin(self, tensor: Any, reader: str) -> None:
-        """Guard each entry's value, since Python or a shape is about to depend on it."""
-        single = tensor.dtype != torch.float64
-        for term, value in zip(self.get(tensor).flat, values_of(tensor).flat, strict=True):
-            self.recorder.pin(term, value, reader, single)
-
-    def share(self, tensor: Any) -> None:
-        """Guard a whole storage, and forget its terms, since NumPy can read and write it."""
-        flat, _ = self._entries(tensor)
-        with unobserved():
-            whole = tensor.detach().as_strided([len(flat)], [1], 0)
-        self.pin(whole, "NumPy's reading")
-        flat[:] = None
-
-    def require_nothing_shared(self) -> None:
-        for known in self._storages.values():
-            if not known.storage.resizable() and any(term is not None for term in known.entries):
-                self.recorder.refuse("a tensor that is handed to another library")
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        with torch._C.DisableTorchFunction():
-            return self._follow(func, args, kwargs or {})
-
-    def _follow(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        name = func.overloadpacket.__name__.removesuffix("_")
-        if torch.Tag.nondeterministic_seeded in func.tags:
-            raise draws_random_numbers(f"{func.overloadpacket} {self._place()}")
-        if str(func) in _REINTERPRETS:
-            self.recorder.refuse(str(func))
-        if func.namespace == "prims" and hasattr(func, "impl_aten"):
+    def _follow(self, call: Call) -> Any:
+        operation, signature = call.operation, call.schema.signature
+        self.met.update(map(id, tensors_in(call.args, call.kwargs)))
+        if operation.namespace == "prims" and hasattr(operation, "impl_aten"):
             with self:
-                return func.impl_aten(*args, **kwargs)
-        if func.is_view or torch.Tag.inplace_view in func.tags or func.namespace == "profiler":
-            return func(*args, **kwargs)
-        if func.namespace != "aten":
-            return self._without_a_rule(func, args, kwargs)
-        if name == "_efficientzerotensor":
-            return torch.zeros(*args, **kwargs)
-        if name in rules.FRESH:
-            gives_a_shape = name.startswith("new_") or name.endswith("_like")
-            for tensor in tensors_in(args[1:] if gives_a_shape else args):
-                self.pin(tensor, str(func.overloadpacket))
-            return self._opaque(func, args, kwargs, None)
-        if name in rules.ANSWERS and args[0].shape == args[1].shape:
-            return self._answer(name, func, args, kwargs)
-        if name in rules.BY_ORDER:
-            return self._by_order(func, args, kwargs)
-        # The terms are found first, since the operation may overwrite its arguments.
-        found = self._terms(name, func, args, kwargs)
-        if found is None:
-            return self._without_a_rule(func, args, kwargs)
-        result = func(*args, **kwargs)
-        outputs = result if isinstance(result, tuple) else (result,)
+                return operation.impl_aten(*call.args, **call.kwargs)
+        if signature in ("lift_fresh(self)", "lift_fresh_copy(self)"):
+            self.memory.note_from_python(call.named["self"])
+        if signature == "_efficientzerotensor(size)":
+            # That one has no storage.
+            return self._follow(Call(torch.ops.aten.zeros.default, call.args, call.kwargs))
+        if _only_views(call):
+            # Nothing is taken on trust: if it did copy, the copy is of unknown origin.
+            return call.run()
+        if signature in rules.UNSET:
+            unset = self.recorder.unknown("an entry that was never set, of the tensor made")
+            return self._filled(call, unset)
+        if signature in rules.FILLED:
+            for tensor in tensors_in([x for name, x in call.inputs.items() if name != "self"]):
+                self.memory.pin(tensor, str(call))
+            return self._filled(call, None)
+        if signature in rules.ANSWERS:
+            return self._answer(call)
+        rule = self._rule(call)
+        return self._without_a_rule(call) if rule is None else self._by_rule(call, rule)
+
+    def _rule(self, call: Call) -> Callable[[Call, dict[str, Any], Any], Any] | None:
+        """Return what gives an operation's terms, from its operands' terms and its result."""
+        signature = call.schema.signature
+        if signature in rules.POINTWISE:
+            return partial(self._pointwise, rules.POINTWISE[signature])
+        if signature in rules.OF_TRUTH_VALUES and all(map(_is_truth, call.inputs.values())):
+            return partial(self._pointwise, rules.OF_TRUTH_VALUES[signature])
+        if signature in rules.WHOLE:
+            return self._whole
+        if signature in rules.BY_ORDER:
+            return self._by_order
+        if signature in rules.MOVES:
+            adds = call.schema.name == "index_add" or call.named.get("accumulate")
+            return self._accumulated if adds else self._moved
+        return None
+
+    def _by_rule(self, call: Call, rule: Callable[[Call, dict[str, Any], Any], Any]) -> Any:
+        # The operands are read first, since the operation may overwrite them.
+        operands = {name: self._operand(call, name, x) for name, x in call.inputs.items()}
+        # It runs before its rule, so that arguments which torch rejects get torch's message.
+        result = call.run()
+        outputs = tensors_in(result)
+        for name in rules.OF_THE_RESULTS_TYPE & operands.keys():
+            if isinstance(scalar := call.named[name], int | float):
+                operands[name] = _cast(operands[name], outputs[0].dtype, _is_floating(scalar))
+        try:
+            found = rule(call, operands, outputs)
+        except rules.NotCovered:
+            found = (self.recorder.unknown(f"{call} with these arguments"),) * len(outputs)
+        leaves = tree_leaves(call.inputs)
+        may_be_fractional = call.schema.name == "pow" or any(map(_is_floating, leaves))
         parts = found if isinstance(found, tuple) else (found,)
         for output, part in zip(outputs, parts, strict=True):
-            self.put(output, _cast(part, output.dtype, args))
+            self.memory.put(output, _cast(part, output.dtype, may_be_fractional))
         return result
 
-    def _terms(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        """Return the terms of an operation's results, or None if it has no rule."""
-        if name.startswith("bitwise_") and all(t.dtype == torch.bool for t in tensors_in(args)):
-            name = name.replace("bitwise_", "logical_")
-        if name in rules.UNSET:
-            return self.recorder.unknown("an entry that was never set, of the tensor made")
-        if name == "index_add" or (
-            "index_put" in name and _named(func, args, kwargs)["accumulate"]
-        ):
-            return self._accumulated(_named(func, args, kwargs))
-        if name in rules.MOVES:
-            return self._moved(func, args, kwargs)
-        if name not in rules.POINTWISE and name not in rules.WHOLE:
-            return None
-        if name == "copy":
-            return self.get(args[1])
-        schema = func._schema.arguments
-        given = [self._operand(value, spec) for value, spec in zip(args, schema, strict=False)]
-        options = {
-            spec.name: self._operand(kwargs[spec.name], spec)
-            for spec in schema
-            if spec.name in kwargs and spec.name not in rules.STORAGE and not spec.is_out
-        }
-        if name in rules.WHOLE:
-            to = kwargs.get("dtype")
-            if to is not None:
-                given[0] = _cast(given[0], to, args)
-            return rules.WHOLE[name](*given, **options)
-        scalars = {k: x.item() if isinstance(x, np.ndarray) else x for k, x in options.items()}
-        return each(lambda *entries: rules.POINTWISE[name](*entries, **scalars), *given)
-
-    def _operand(self, value: Any, spec: Any) -> Any:
-        if isinstance(value, torch.Tensor):
-            return self.get(value)
-        is_data = str(spec.type) in ("Tensor", "number", "Optional[number]", "Optional[Tensor]")
-        if is_data and value is not None:
+    def _operand(self, call: Call, name: str, value: Any) -> Any:
+        if call.schema.signature in rules.MOVES and name in rules.ADDRESSES:
+            for tensor in tensors_in(value):
+                self.memory.pin(tensor, "indexing")
+            return value
+        if name in call.schema.data and isinstance(value, int | float | complex):
             return np.array(self.recorder.constant(value), dtype=object)
-        return value
+        return tree_map(lambda x: self.memory.get(x) if isinstance(x, torch.Tensor) else x, value)
 
-    def _moved(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Terms:
+    def _pointwise(
+        self, rule: Callable[..., Term], call: Call, operands: dict[str, Any], outputs: Any
+    ) -> Terms:
+        pair = [call.named[name] for name in ("self", "other") if name in call.named]
+        common = torch.result_type(*pair) if len(pair) == 2 else outputs[0].dtype
+        if _overflows_in_another_type(call, outputs[0]):
+            raise rules.NotCovered
+        if len(pair) == 2 and not common.is_floating_point and common != torch.bool:
+            # A scalar takes the type of the tensor, so that −1 beside bytes is 255.
+            operands |= {name: _cast(operands[name], common, False) for name in ("self", "other")}
+        found = each(rule, *operands.values())
+        if common.is_floating_point and call.schema.name in rules.COMPARING:
+            largest = torch.finfo(common).max
+            found = each(lambda x: number_formats.without_overflow(x, largest), found)
+        return found
+
+    def _whole(self, call: Call, operands: dict[str, Any], outputs: Any) -> Any:
+        if "dtype" in call.named:
+            # Such a reduction casts each entry to the type of its result first.
+            given = call.named["self"]
+            if given.dtype != outputs[0].dtype:
+                operands["self"] = _cast(operands["self"], outputs[0].dtype, _is_floating(given))
+        found = rules.WHOLE[call.schema.signature](*operands.values())
+        if call.named.get("reduce") == "mean" and not outputs[0].is_floating_point():
+            found = each(terms.operation("floor"), found)
+        return found
+
+    def _moved(self, call: Call, operands: dict[str, Any], outputs: Any) -> Terms:
         """Return the result of a move, which is found by running it on serial numbers."""
         entries = [terms.ZERO]
 
-        def numbered(value: Any) -> Any:
-            if not isinstance(value, torch.Tensor):
-                return value
-            entries.extend(self.get(value).flat)
-            serials = torch.arange(len(entries) - value.numel(), len(entries), dtype=torch.float64)
-            return serials.reshape(value.shape)
+        def numbered(given: Any, found: Any) -> Any:
+            if not isinstance(found, np.ndarray):
+                return given
+            entries.extend(found.flat)
+            serials = torch.arange(len(entries) - found.size, len(entries), dtype=torch.float64)
+            return serials.reshape(found.shape) if torch.is_tensor(given) else len(entries) - 1
 
-        def stand_in(name: str, value: Any) -> Any:
-            if name in rules.ADDRESSES:
-                for tensor in tensors_in(value):
-                    self.pin(tensor, "indexing")
-                return value
-            if name == "value" and not isinstance(value, torch.Tensor):
-                entries.append(self.recorder.constant(value))
-                return len(entries) - 1
-            return tree_map(numbered, value)
-
-        names = (spec.name for spec in func._schema.arguments)
-        moved = func(
-            *[stand_in(name, value) for name, value in zip(names, args, strict=False)],
-            **{name: stand_in(name, value) for name, value in kwargs.items()},
+        stand_ins = {name: tree_map(numbered, call.named[name], x) for name, x in operands.items()}
+        stand_ins |= {name: torch.empty(0, dtype=torch.float64) for name in call.schema.outs}
+        return each(
+            lambda serial: entries[int(serial)], values_of(call.with_arguments(stand_ins).run())
         )
-        return each(lambda serial: entries[int(serial)], values_of(moved))
 
-    def _accumulated(self, named: dict[str, Any]) -> Terms:
+    def _accumulated(self, call: Call, operands: dict[str, Any], outputs: Any) -> Terms:
         """Return the result of `index_add`, or of an `index_put` that accumulates."""
-        target = named["self"]
-        serials = torch.arange(target.numel()).reshape(target.shape)
-        for tensor in tensors_in(named.get("indices"), named.get("index")):
-            self.pin(tensor, "indexing")
-        if "indices" in named:
-            places = torch.ops.aten.index.Tensor(serials, named["indices"])
-            added = self.get(named["values"])
+        target: Terms = operands["self"]
+        serials = torch.arange(target.size).reshape(target.shape)
+        if "indices" in operands:
+            places = torch.ops.aten.index.Tensor(serials, operands["indices"])
+            added = operands["values"]
         else:
-            places = serials.index_select(named["dim"], named["index"])
-            scale = self.recorder.constant(named["alpha"])
-            added = each(lambda term: scale * term, self.get(named["source"]))
-        result = self.get(target).flatten()
+            places = serials.index_select(operands["dim"], operands["index"])
+            added = each(terms.operation("mul"), operands["alpha"], operands["source"])
+        result = target.flatten()
         spread = np.broadcast_arrays(values_of(places), added)
         for place, term in zip(spread[0].flat, spread[1].flat, strict=True):
             result[place] += term
         return result.reshape(target.shape)
 
-    def _answer(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    def _by_order(self, call: Call, operands: dict[str, Any], outputs: Any) -> Any:
+        """Return the results of a sort or its like. Its indices hold for this order of each row."""
+        found, dim = np.atleast_1d(operands["self"]), operands.get("dim")
+        options = {name: x for name, x in operands.items() if name not in ("self", "dim")}
+        ranked = partial(rules.BY_ORDER[call.schema.signature], **options)
+        if dim is None:
+            return terms.reduced(lambda row: ranked(row)[0], found, range(found.ndim))
+        rows = np.moveaxis(found, dim, -1)
+        shape = (*rows.shape[:-1], outputs[0].numel() // max(1, math.prod(rows.shape[:-1])))
+        places = list(np.ndindex(*shape[:-1]))
+        values = terms.shaped((x for k in places for x in ranked(list(rows[k]))), shape)
+        values = np.moveaxis(values, -1, dim)
+        indices = values_of(outputs[1]).reshape(values.shape)
+        # The indices among ties are up to torch, but follow from the order of the row.
+        floats = np.moveaxis(np.atleast_1d(values_of(call.named["self"])), dim, -1)
+        holds = terms.REDUCTIONS["all"]([x for k in places for x in _order(rows[k], floats[k])])
+        if not operands.get("sorted", True):
+            picked = np.take_along_axis(found, indices.astype(int), dim)
+            values = self.recorder.provided(picked, holds, "sorting")
+        indices = self.recorder.provided(each(terms.number, indices), holds, "sorting")
+        return values.reshape(outputs[0].shape), indices.reshape(outputs[1].shape)
+
+    def _answer(self, call: Call) -> Any:
         """Run `equal` or `allclose`, with a guard on the answer alone."""
-        named = _named(func, args, kwargs)
-        rtol, atol = (self.recorder.constant(named.get(key, 0)) for key in ("rtol", "atol"))
-        close = each(
-            lambda x, y: rules.close(x, y, rtol, atol, named.get("equal_nan", False)),
-            *map(self.get, args[:2]),
-        )
-        answer = func(*args, **kwargs)
-        self.recorder.pin(terms.REDUCTIONS["all"](list(close.flat)), answer, f"torch.{name}")
+        operands = [self._operand(call, name, x) for name, x in call.inputs.items()]
+        answer = call.run()
+        if call.schema.name != "equal" or operands[0].shape == operands[1].shape:
+            options = [self.recorder.constant(x) for x in operands[2:]]
+            close = each(rules.ANSWERS[call.schema.signature], *operands[:2], *options)
+            self.recorder.pin(terms.REDUCTIONS["all"](list(close.flat)), answer, str(call))
         return answer
 
-    def _by_order(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        """Run a sort or its like, with guards on the order of each row."""
-        tensor, dim = args[0], _named(func, args, kwargs)["dim"]
-        found, values = np.atleast_1d(self.get(tensor), values_of(tensor))
-        rows, floats = np.moveaxis(found, dim, -1), np.moveaxis(values, dim, -1)
-        for index in np.ndindex(*rows.shape[:-1]):
-            ranked = sorted(zip(floats[index], rows[index], strict=True), key=lambda x: x[0])
-            for (low, below), (high, above) in itertools.pairwise(ranked):
-                relation = terms.call("eq" if low == high else "lt", below, above)
-                self.recorder.pin(relation, True, "sorting")
-        result = func(*args, **kwargs)
-        indices = values_of(result[1])
-        spread = indices if indices.ndim == found.ndim else np.expand_dims(indices, dim)
-        picked = np.take_along_axis(found, spread.astype(int), dim)
-        self.put(result[0], picked.reshape(indices.shape))
-        self.put(result[1], each(terms.number, indices))
-        return result
-
-    def _without_a_rule(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        tensors = tensors_in(args, kwargs)
-        shapes_depend = torch.Tag.dynamic_output_shape in func.tags
-        gives_scalars = any("Tensor" not in str(result.type) for result in func._schema.returns)
-        whole_numbers = not any(tensor.is_floating_point() for tensor in tensors)
-        fill: Term | None = None
-        if shapes_depend or gives_scalars or whole_numbers:
-            # With its arguments guarded, its results are constants.
+    def _without_a_rule(self, call: Call) -> Any:
+        tensors = tensors_in(call.inputs)
+        shapes_depend = torch.Tag.dynamic_output_shape in call.operation.tags
+        is_torchs_own = call.operation.namespace == "aten"
+        on_whole_numbers = is_torchs_own and not any(map(_is_floating, tensors))
+        if shapes_depend or call.schema.gives_scalars or on_whole_numbers:
             for tensor in tensors:
-                self.pin(tensor, _IN_WORDS.get(str(func.overloadpacket), str(func.overloadpacket)))
-        elif (decomposition := self._decomposition(func)) is not None:
-            self._decomposing.add(func)
-            try:
-                with self:
-                    result = decomposition(*args, **kwargs)
-            finally:
-                self._decomposing.remove(func)
-            if result is not NotImplemented:
-                return result
-            return self._opaque(func, args, kwargs, self.recorder.unknown(str(func)))
-        else:
-            fill = self.recorder.unknown(str(func.overloadpacket))
-        return self._opaque(func, args, kwargs, fill)
+                self.memory.pin(tensor, _IN_WORDS.get(str(call), str(call)))
+            if is_torchs_own:
+                # It reads nothing but its arguments, and those are now guarded.
+                return self._filled(call, None)
+        elif call.operation in decomposition_table and call.operation not in self._decomposing:
+            return self._decomposed(call)
+        return self._filled(call, self.recorder.unknown(str(call)))
 
-    def _opaque(self, func: Any, args: Any, kwargs: dict[str, Any], fill: Term | None) -> Any:
-        """Run an operation, and give a term to all that it writes. None makes those constants."""
-        result, named = func(*args, **kwargs), _named(func, args, kwargs)
-        written = [
-            named[spec.name]
-            for spec in func._schema.arguments
-            if spec.alias_info is not None and spec.alias_info.is_write
+    def _decomposed(self, call: Call) -> Any:
+        """Follow torch's spelling of an operation in simpler ones, where that gives its results."""
+        spelled = self._spelled_out(call)
+        result = call.run()
+        outputs = call.outputs(result)
+        # All are read before any is written, since they may share a storage.
+        found = [
+            self.memory.get(twin) if _agree(output, twin) else self.recorder.unknown(str(call))
+            for output, twin in zip(outputs, spelled or [None] * len(outputs), strict=True)
         ]
-        for tensor in tensors_in(result, written):
-            self.put(tensor, fill)
+        for output, part in zip(outputs, found, strict=True):
+            if output is not None:
+                self.memory.put(output, part)
         return result
 
-    def _decomposition(self, func: Any) -> Callable[..., Any] | None:
-        """Return torch's own spelling of an operation in simpler ones, if it has one."""
-        from torch._decomp import decomposition_table
+    def _spelled_out(self, call: Call) -> list[Any] | None:
+        """Return the outputs of an operation's decomposition, which writes only into copies."""
+        self._decomposing.add(call.operation)
+        try:
+            with self:
+                twin = call.with_arguments(
+                    {x: tree_map(torch.clone, call.named[x]) for x in call.schema.written}
+                )
+                result = decomposition_table[call.operation](*twin.args, **twin.kwargs)
+        except (SymgradError, MemoryError):
+            raise
+        except Exception:
+            # If the fault is in the arguments, the operation itself will say so.
+            return None
+        finally:
+            self._decomposing.remove(call.operation)
+        return None if result is NotImplemented else twin.outputs(result)
 
-        found: Callable[..., Any] | None = decomposition_table.get(func)
-        return None if func in self._decomposing else found
+    def _filled(self, call: Call, fill: Term | None) -> Any:
+        """Run an operation, and give a term to all that it writes. None makes those constants."""
+        result = call.run()
+        for tensor in tensors_in(call.outputs(result)):
+            self.memory.put(tensor, fill)
+        return result
 
 
-def _named(func: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
-    """Return every argument of an operation by its name."""
-    specs = func._schema.arguments
-    given = {spec.name: value for spec, value in zip(specs, args, strict=False)}
-    return {spec.name: spec.default_value for spec in specs} | given | kwargs
+def _only_views(call: Call) -> bool:
+    operation = call.operation
+    is_view = operation.is_view or torch.Tag.inplace_view in operation.tags
+    return (
+        is_view or call.schema.name in rules.UNDECLARED_VIEWS or operation.namespace == "profiler"
+    )
 
 
-def _cast(found: Any, dtype: Any, args: Any) -> Any:
-    """Return terms as a tensor of this type holds them. `args` are what they were made from."""
+def _is_floating(value: Any) -> bool:
+    if isinstance(value, torch.Tensor):
+        return bool(value.is_floating_point() or value.is_complex())
+    return isinstance(value, float | complex)
+
+
+def _overflows_in_another_type(call: Call, output: Any) -> bool:
+    """Return whether integers may wrap round in a type that is not that of the result."""
+    given = tensors_in(call.inputs)
+    if output.dtype == torch.bool or any(map(_is_floating, given)):
+        return False
+    is_narrow = not _is_floating(output) and output.dtype.itemsize < 8
+    if call.schema.outs or (is_narrow and call.schema.name.startswith("clamp")):
+        return any(x.dtype not in (output.dtype, torch.bool) for x in given)
+    return False
+
+
+def _is_truth(value: Any) -> bool:
+    return isinstance(value, bool) or getattr(value, "dtype", None) == torch.bool
+
+
+def _agree(output: Any, twin: Any) -> bool:
+    if not torch.is_tensor(output) or not torch.is_tensor(twin):
+        return False
+    if (output.shape, output.dtype) != (twin.shape, twin.dtype):
+        return False
+    rounding = math.sqrt(torch.finfo(output.dtype).eps) if _is_floating(output) else 0
+    return bool(torch.allclose(output, twin, rounding, rounding, equal_nan=True))
+
+
+def _order(row: Terms, floats: Terms) -> list[Term]:
+    """Return the conditions under which a row is in the order of these floats, ties and all."""
+    pairs = list(zip(floats, row, strict=True))
+    ranked = sorted((pair for pair in pairs if not math.isnan(pair[0])), key=lambda pair: pair[0])
+    return [
+        *(terms.is_nan(term) for value, term in pairs if math.isnan(value)),
+        *(terms.call("eq", term, term) for _, term in ranked[:1]),
+        *(
+            terms.call("eq" if low == high else "lt", below, above)
+            for (low, below), (high, above) in itertools.pairwise(ranked)
+        ),
+    ]
+
+
+def _cast(found: Any, dtype: Any, may_be_fractional: bool) -> Any:
+    """Return terms as a tensor of this type holds them."""
     if dtype == torch.bool:
         return each(terms.truth, found)
     if dtype.is_floating_point or dtype.is_complex:
         return found
-    leaves = tree_leaves(args)
-    if any(isinstance(x, float) for x in leaves) or any(
-        tensor.is_floating_point() for tensor in tensors_in(leaves)
-    ):
-        found = each(terms.operation("trunc"), found)
-    if dtype.itemsize < 4:
-        found = each(lambda x: terms.wrapped(x, 8 * dtype.itemsize, dtype.is_signed), found)
-    return found
+    if may_be_fractional:
+        found = each(number_formats.truncated, found)
+    return each(lambda x: number_formats.wrapped(x, 8 * dtype.itemsize, dtype.is_signed), found)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from fractions import Fraction
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,8 @@ import numpy as np
 from symgrad.tracing.terms import Term, Terms, in_order
 
 _ORDER_FREE = frozenset({"add", "mul", "max", "min"})
+# The order of their arguments matters only up to this position.
+_OF_A_ROW = {"kth": 1, "log_softmax": 1, "logsumexp": 0}
 
 
 class Guard(NamedTuple):
@@ -54,7 +55,7 @@ class Trace:
             self.instructions.append(Instruction(term.op, args, term.data))
         return self._positions[root]
 
-    @cached_property
+    @property
     def fields(self) -> frozenset[str]:
         """The fields of the batch that the gradient or a guard depends on."""
         return frozenset(data[0] for op, _, data in self.instructions if op == "input")
@@ -111,6 +112,9 @@ class Trace:
                     is_nested = self.instructions[arg].op == op
                     counted.update(operands[arg] if is_nested else [found[arg]])
                 key = op, frozenset(counted.items())
+            elif op in _OF_A_ROW:
+                named, first = [found[arg] for arg in args], _OF_A_ROW[op]
+                key = op, *named[:first], *sorted(named[first:])
             elif op == "input" and data[1]:
                 field, (episode, *rest) = data
                 key = op, field, order[episode], *rest

@@ -197,7 +197,7 @@ REFUSED = {
     r"float\(\) of a value": swallowing,
     r"the float 0.84147": lambda b: weighted(b, math.sin(1)),
     r"a cast to an integer": lambda b: weighted(b, (b.values * 10).long()),
-    r"arithmetic in torch.bfloat16": lambda b: weighted(b, b.rewards.bfloat16()),
+    r"rounded to torch.bfloat16": lambda b: weighted(b, (b.rewards * 257).bfloat16()),
     r"never set": lambda b: weighted(b, 0 * torch.empty(2, 2).nan_to_num()),
     r"in floats and .* in real numbers": unseen,
     r"TracedNumber": lambda b: weighted(b, b.gamma // 1),

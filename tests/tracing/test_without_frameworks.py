@@ -27,6 +27,7 @@ from symgrad.tracing.traces import Guard, Trace
         (-1e-8, "-1/100000000"),
         (0.99**20, str(Fraction(99, 100) ** 20)),
         (1 - 2**-52, str(1 - Fraction(1, 2**52))),
+        (-sys.float_info.max, "-(2 - 2**-52)*2**1023"),
         (1 / math.sqrt(2), "sqrt(1/2)"),
         (math.log(0.9), "log(9/10)"),
         (math.pi, None),
