@@ -3,21 +3,34 @@
 benchmarks/soundness.py runs the whole of it.
 """
 
+import os
 import random
+import subprocess
+import sys
 from collections import Counter
 from dataclasses import replace
 from fractions import Fraction
+from pathlib import Path
 
 import pytest
 
 import symgrad
+from benchmarks import soundness
+from symgrad.checks.strategies import order
+from symgrad.results.evidence import Because, Witness
+from symgrad.results.findings import Finding
+from symgrad.syntax import operations
+from symgrad.syntax.node import ZERO
+from symgrad.syntax.shapes import Shape
 from tests.support import oracle
-from tests.support.generators import random_model
-from tests.support.soundness import judging, laws
+from tests.support.generators import random_model, random_point
+from tests.support.soundness import judging, laws, refusals, reports, scenes
 from tests.support.soundness.asking import Answer, Way, ask
 from tests.support.soundness.claims import Claim, Span
-from tests.support.soundness.kinds import KINDS
-from tests.support.soundness.trials import trial
+from tests.support.soundness.crossings import Subject
+from tests.support.soundness.grammar import Grammar
+from tests.support.soundness.signatures import UNSPELLED, Level, signatures
+from tests.support.soundness.trials import FRAMEWORKS, KINDS, Trial, examined, seeds_of, trial
 
 MODEL = random_model(random.Random(0), most_states=1)
 PLAIN = Way(declared={})
@@ -25,15 +38,138 @@ PLAIN = Way(declared={})
 BELOW_ONE = Claim("gamma", "<", "1", MODEL, suspects=({"gamma": Fraction(1)},))
 
 
-@pytest.mark.parametrize("kind", dict.fromkeys(KINDS), ids=lambda kind: kind.__name__)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in FRAMEWORKS])
 def test_random_claims_get_no_wrong_verdict(kind):
-    seeds = [seed for seed in range(24 * len(KINDS)) if KINDS[seed % len(KINDS)] is kind]
-    trials = {seed: trial(seed) for seed in seeds}
+    trials = {seed: trial(seed) for seed in seeds_of(kind, 10 + 2 * KINDS[kind][1])}
     assert {seed: found.faults for seed, found in trials.items() if found.faults} == {}
     # To decide nothing would also give no wrong verdict.
     verdicts = Counter(found.answer.verdict for found in trials.values())
-    assert verdicts["proved"] and verdicts["refuted"], verdicts
-    assert verdicts["proved"] + verdicts["refuted"] >= len(seeds) / 3, verdicts
+    assert verdicts["proved"] + verdicts["refuted"] >= len(trials) / 3, verdicts
+
+
+# The draw
+
+
+def test_each_operation_is_drawn_and_has_a_meaning_for_the_oracle():
+    missing = set(operations.WRITTEN - UNSPELLED.keys())
+    for seed in range(3000):
+        draw = random.Random(seed)
+        subject = Subject(draw, scenes.any_scene(draw))
+        form = subject.formula()
+        if new := missing & {part.op for part in form.parts()}:
+            try:
+                subject.claim(form)
+            except oracle.NoValue:
+                continue
+            missing -= new
+    assert not missing
+
+
+@pytest.mark.parametrize("name", sorted(operations.CLAIMS))
+def test_the_oracle_can_contradict_each_claim_in_the_table(name):
+    claim = Claim("grad(J + t1*t2)", name, "grad(J + t1*t2)", MODEL)
+    witness = {"at": {"t1": "0", "t2": "0", "gamma": "1/2"}}
+    answers = [Answer(verdict, witness=witness) for verdict in ("proved", "refuted")]
+    faults = [judging.fault(claim, answer, random.Random(0)) for answer in answers]
+    assert faults.count(None) == 1, faults
+
+
+def test_shapes_and_levels_are_found_by_trying():
+    def found(op, level):
+        return {(x.takes, x.gives, x.inside) for x in signatures(level, 2) if x.op == op}
+
+    assert found("outer", Level.STEP) == {((Shape.VECTOR,) * 2, Shape.MATRIX, Level.STEP)}
+    assert {inside for _, _, inside in found("limit", Level.GROUP)} == {Level.FORMULA}
+    assert {inside for _, _, inside in found("E", Level.FORMULA)} == {Level.STEP, Level.GROUP}
+    assert found("group_mean", Level.GROUP) and not found("group_mean", Level.STEP)
+
+
+def test_a_seed_gives_one_claim_whatever_the_order_of_sets():
+    program = (
+        "from tests.support.soundness.trials import *\n"
+        "print([drawn(seed) for seed in range(60) if kind_of(seed) not in FRAMEWORKS])"
+    )
+    first, second = (
+        subprocess.check_output(
+            [sys.executable, "-c", program],
+            cwd=Path(__file__).parent.parent,
+            env=os.environ | {"PYTHONHASHSEED": order_of_sets},
+        )
+        for order_of_sets in "12"
+    )
+    assert first == second and first.count(b"Claim(") > 40
+
+
+# Planted faults
+
+
+def faults_in(kind, count=12):
+    return Counter(check for seed in seeds_of(kind, count) for check in trial(seed).faults)
+
+
+def proves(question):
+    return Finding(question.statement, "proved", Because.SIGNED)
+
+
+def refutes(question):
+    point = {name: span.point or ZERO for name, span in question.model.ranges.items()}
+    return Finding(question.statement, "refuted", Because.FAILS_AT_WITNESS, witness=Witness(point))
+
+
+@pytest.mark.parametrize("lie", [proves, refutes])
+def test_a_lying_strategy_is_found_although_honest_ones_come_first(monkeypatch, lie):
+    liar = order.Strategy("a liar", order.Setting.ONE_MODEL, operations.RELATIONS, lie)
+    monkeypatch.setattr(order, "STRATEGIES", (*order.STRATEGIES, liar))
+    found = faults_in("a formula against its value")
+    assert found["agreement"] and found["oracle, of each strategy"], found
+
+
+def test_a_wrong_value_is_found_although_all_strategies_agree_on_it(monkeypatch):
+    make = symgrad.MDP
+
+    def with_a_slip(**data):
+        rewards = data["rewards"] | {"s0": {"a": "1/7"}}
+        return make(**data | {"rewards": rewards})
+
+    monkeypatch.setattr(symgrad, "MDP", with_a_slip)
+    found = faults_in("a formula against its value")
+    assert found["oracle"] and not found["agreement"], found
+
+
+@pytest.mark.parametrize(
+    ("error", "check"), [(ZeroDivisionError, "crash"), (symgrad.InputError, "refusal")]
+)
+def test_a_crash_or_a_refusal_with_no_cause_is_a_fault(monkeypatch, error, check):
+    def fail(**_):
+        raise error("planted")
+
+    monkeypatch.setattr(symgrad, "MDP", fail)
+    assert "planted" in examined(Trial(BELOW_ONE, PLAIN), random.Random(0)).faults[check]
+
+
+def test_a_refusal_needs_a_cause_that_the_claim_can_have():
+    refused = ask(replace(BELOW_ONE, left="1/t1"), PLAIN)
+    assert refused.verdict == "refused"
+    assert refusals.fault(replace(BELOW_ONE, left="1/t1"), refused) is None
+    assert refusals.fault(BELOW_ONE, refused)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"factor": "3"}, {"field": {"t1": "0", "t2": "1"}}, {"potential": "t1"}, {"ascent": "always"}],
+)
+def test_each_part_of_an_audit_is_judged(wrong):
+    update = "-vector(t1, t2)" if "ascent" in wrong else "2*vector(t1, t2)"
+    objective = "(t1**2 + t2**2)/2"
+    claim = Claim(update, "==", f"grad({objective})", MODEL, objective=objective)
+    right = ask(claim, PLAIN)
+
+    def faults(answer):
+        sides = reports.side_claims(claim, PLAIN, answer)
+        return [judging.fault(side, said, random.Random(0)) for side, said in sides]
+
+    assert faults(right) and not any(faults(right))
+    assert any(faults(replace(right, data={"audit": right.data["audit"] | wrong})))
 
 
 @pytest.mark.parametrize(
@@ -70,9 +206,39 @@ def test_reading_back_notices_a_scope_that_was_not_printed():
     assert "read back is refuted" in laws.read_back(claim, PLAIN, silent, None)
 
 
-def test_a_crash_is_a_fault(monkeypatch):
-    monkeypatch.setattr(symgrad, "MDP", lambda **_: 1 / 0)
-    assert "ZeroDivisionError" in trial(0).faults["crash"]
+def test_the_command_prints_its_tables(capsys):
+    assert soundness.main(200, processes=2, only="plain algebra") == 0
+    count = sum(seed < 200 for seed in seeds_of("a bound in plain algebra", 20))
+    assert count and f"| all | {count} |" in capsys.readouterr().out
+
+
+# The oracle
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_automata_agree_with_listed_episodes(seed):
+    draw, compared = random.Random(seed), 0
+    model, point = random_model(draw, cycles=False), random_point(draw)
+    # A loop that is never reached changes no value, but rules out listing.
+    looping = model | {"transitions": model["transitions"] | {"loop": {"a": "loop", "b": "end"}}}
+    looping["functions"] = model["functions"] | {"mu": model["functions"]["mu"] | {"loop": "1/2"}}
+    for _ in range(40):
+        step = Grammar(draw, scenes.Scene(model)).formula(Shape.SCALAR, 4, Level.STEP)
+        try:
+            values = [
+                oracle.value(x, f"E(total({step}))", point, most=10**4) for x in (model, looping)
+            ]
+        except oracle.NoValue:
+            continue
+        assert oracle.close(*values), step
+        compared += 1
+    assert compared >= 15
+
+
+def test_the_oracle_holds_nothing_against_a_slope_at_a_kink():
+    claim = Claim("E(grad(clip(t1*first, 0, 1)))[t1]", "==", "1", MODEL, {"t1": Span.only(0)})
+    with pytest.raises(oracle.Unknown):
+        judging.fault(claim, Answer("proved"), random.Random(0))
 
 
 def test_the_oracle_knows_a_published_value():

@@ -56,12 +56,7 @@ def test_a_false_equality_gets_a_small_counterexample(claim):
     witness = decide(claim).to_json()["witness"]
     model, index = witness["model"], witness.get("component")
     assert len(model["transitions"]) <= 2
-    sides = [
-        oracle.value(
-            model, side, witness["at"], index, by_episodes="abs" in claim or "group" in claim
-        )
-        for side in claim.split("==")
-    ]
+    sides = [oracle.value(model, side, witness["at"], index) for side in claim.split("==")]
     assert not oracle.close(*sides)
     assert decide(claim, symgrad.MDP(**model)).verdict == "refuted"
 

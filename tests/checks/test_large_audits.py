@@ -106,7 +106,7 @@ def test_an_update_with_branches_gets_its_witness_from_numbers():
     assert "differentiable at the witness" in data["reason"]
     (i, j), at = data["witness"]["pair"], data["witness"]["at"]
     for value, (outer, inner) in zip(data["witness"]["values"], ((i, j), (j, i)), strict=True):
-        expected = oracle.value(description, f"partial({update}, {outer})", at, inner, True)
+        expected = oracle.value(description, f"partial({update}, {outer})", at, inner)
         assert oracle.close(oracle.number(value), expected)
 
 

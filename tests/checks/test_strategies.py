@@ -5,6 +5,7 @@ The guards of `engine/undiscounted.py` and `claims/continuity.py` are tested her
 
 import random
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
@@ -18,7 +19,7 @@ from symgrad.syntax.node import ONE
 from tests.faults.samples import epsilon_greedy, paid_on_leaving, shown
 from tests.support.generators import random_model, random_prompts
 from tests.support.models import bandit, direct_loop, trap
-from tests.support.soundness import judging, kinds
+from tests.support.soundness import judging, kinds, strategies
 from tests.support.soundness.asking import Way, ask
 from tests.support.soundness.claims import Claim, Span
 
@@ -27,18 +28,10 @@ BY_NAME = {strategy.name: strategy for strategy in ALL}
 
 
 @pytest.fixture
-def only(monkeypatch):
-    """Leaves one strategy in the list. A claim that it reduces to is decided by them all."""
-
-    def keep(name):
-        def run(question):
-            with monkeypatch.context() as inner:
-                inner.setattr(order, "STRATEGIES", ALL)
-                return BY_NAME[name].run(question)
-
-        monkeypatch.setattr(order, "STRATEGIES", (BY_NAME[name]._replace(run=run),))
-
-    return keep
+def only():
+    """Leaves one strategy in the list, by its name."""
+    with ExitStack() as stack:
+        yield lambda name: stack.enter_context(strategies.only(BY_NAME[name]))
 
 
 # Against the oracle
@@ -53,7 +46,7 @@ def one_parameter(draw):
 def with_no_tables(draw):
     left = draw.choice(["E(total(psi*Q))", "E(discounted(psi*A, gamma))", "E(total(psi)*G)"])
     right = draw.choice(["grad(J_gamma)", "grad(J_gamma)*(1 + 1e-20)", "E(total(psi*G))"])
-    return Claim(left, "==", right, random_model(draw, most_states=2), is_vector=True)
+    return Claim(left, "==", right, random_model(draw, most_states=2))
 
 
 def _two_gates(first, second, onward="end"):
@@ -100,7 +93,7 @@ def inner_product_by_state(draw):
 
 def with_a_branch(draw):
     formula = draw.choice(["E(abs(R))", "E(max(G, 0))", "E(min(R, b))"])
-    return Claim(formula, draw.choice(["<", ">="]), "1/2", random_prompts(draw), by_episodes=True)
+    return Claim(formula, draw.choice(["<", ">="]), "1/2", random_prompts(draw))
 
 
 def classical(draw, model):

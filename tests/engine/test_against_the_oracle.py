@@ -9,10 +9,10 @@ from tests.support import oracle
 from tests.support.generators import PARAMETERS, random_formula, random_model, random_point
 
 
-def assert_agrees(data, formula, point, by_episodes, text=None, at=None):
+def assert_agrees(data, formula, point, text=None, at=None):
     closed = symgrad.derive(symgrad.MDP(**data), formula, at=at).to_json()["value"]
     for index, written in closed.items() if isinstance(closed, dict) else [(None, closed)]:
-        expected = oracle.value(data, text or formula, point, index, by_episodes)
+        expected = oracle.value(data, text or formula, point, index)
         assert oracle.close(oracle.number(written, point), expected), (formula, data)
 
 
@@ -21,14 +21,14 @@ def test_formulas_agree_with_listed_episodes(seed):
     draw = random.Random(seed)
     whole = seed % 2 == 1
     data = random_model(draw, cycles=False, most_states=2 if whole else 3)
-    assert_agrees(data, random_formula(draw, whole)[0], random_point(draw), by_episodes=True)
+    assert_agrees(data, random_formula(draw, whole)[0], random_point(draw))
 
 
 @pytest.mark.parametrize("seed", range(100, 140))
 def test_formulas_agree_on_models_with_cycles(seed):
     draw = random.Random(seed)
     data = random_model(draw, most_states=2)
-    assert_agrees(data, random_formula(draw)[0], random_point(draw), by_episodes=False)
+    assert_agrees(data, random_formula(draw)[0], random_point(draw))
 
 
 @pytest.mark.parametrize("seed", range(200, 215))
@@ -120,4 +120,4 @@ def test_a_named_update_is_what_its_source_says(name, published):
         "functions": {"b": {"s": 2, "x": -1}, "mu": {"s": "1/2", "x": {"a": "1/4", "b": "3/4"}}},
     }
     point = {"t1": "1/5", "t2": "1", "gamma": "2/3"}
-    assert_agrees(data, name, point, by_episodes=True, text=published, at=point)
+    assert_agrees(data, name, point, text=published, at=point)

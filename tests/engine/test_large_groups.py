@@ -32,7 +32,7 @@ def test_a_batch_agrees_with_the_sum_over_ordered_ones(seed, batch):
     formula = f"E({BODIES[seed]}, {batch})"
     found = symgrad.derive(symgrad.MDP(**description), formula).to_json()["value"]
     name = PARAMETERS[seed % len(PARAMETERS)]
-    expected = oracle.value(description, formula, point, name, by_episodes=True)
+    expected = oracle.value(description, formula, point, name)
     assert oracle.close(oracle.number(found[name], point), expected)
 
 

@@ -12,7 +12,7 @@ from symgrad.engine.readings.words.notation import matrix_notation
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import BELOW_ONE, UNIT
 from symgrad.syntax.parser import formula_vocabulary, parse
-from tests.support import oracle, runs, two_way
+from tests.support import oracle, two_way
 from tests.support.generators import random_model
 from tests.support.matrices import value_of_words
 
@@ -21,7 +21,7 @@ def assert_agrees(data, formula, point, fixed, tolerance="1e-45", **options):
     # The oracle cannot parse the longest closed forms.
     at = point if "hessian" in formula else {name: point[name] for name in fixed}
     closed = symgrad.derive(symgrad.MDP(**data), formula, at=at).to_json()["value"]
-    expected = runs.value(data, formula, point, **options)
+    expected = oracle.value(data, formula, point, **options)
     error = abs(oracle.number(f"({closed}) - ({expected:f})", point))
     assert error <= Decimal(tolerance) * (1 + abs(expected)), (formula, data)
 

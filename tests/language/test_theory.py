@@ -3,7 +3,7 @@
 import pytest
 
 import symgrad
-from tests.support import oracle, runs
+from tests.support import oracle
 from tests.support.theory import CASES, FALSEHOODS, MODELS, RHO, THEOREMS, infinite_variance
 
 
@@ -48,7 +48,7 @@ def test_a_falsehood_fails_on_a_small_model(claim):
     else:
         i, j = model["parameters"]
         sides = [f"partial(average(psi*Q)[{x}], {y})" for x, y in ((j, i), (i, j))]
-    values = [runs.value(model, side, at, cutoff="1e-60") for side in sides]
+    values = [oracle.value(model, side, at, cutoff="1e-60") for side in sides]
     assert all(map(oracle.close, values, map(oracle.number, witness["values"])))
     assert not oracle.close(*values)
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 import symgrad
-from tests.support import oracle, runs, two_way
+from tests.support import oracle, two_way
 from tests.support.generators import PARAMETERS
 
 EPISODIC = {
@@ -69,5 +69,5 @@ def test_a_named_update_is_what_its_source_says(name, published):
     data = two_way.random_continuing(random.Random(1)) if "average" in published else EPISODIC
     closed = symgrad.derive(symgrad.MDP(**data), name, at=POINT).to_json()["value"]
     for index, written in closed.items():
-        expected = runs.value(data, published, POINT, index)
+        expected = oracle.value(data, published, POINT, index)
         assert expected and oracle.close(oracle.number(written), expected)

@@ -1,6 +1,5 @@
 """Reads a printed normal form as a product of matrices on one model, with the oracle's numbers."""
 
-import decimal
 import operator
 from decimal import Decimal
 from functools import reduce
@@ -8,14 +7,15 @@ from functools import reduce
 import numpy as np
 
 from symgrad.syntax.text import text
-from tests.support import oracle, runs
+from tests.support import oracle
+from tests.support.oracle.arithmetic import ZERO, plain
+from tests.support.oracle.terms import Listing
 
 
 def value_of_words(notation, model, point):
     """The indices i and j are the parameters t1 and t2."""
-    with decimal.localcontext(runs.CONTEXT):
-        numbers = {name: oracle.number(x) for name, x in point.items()}
-        return _Matrices(runs._Runs(model, numbers, Decimal(0), 0)).read(notation)
+    with oracle.working():
+        return _Matrices(oracle.world(model, point)).read(notation)
 
 
 def _inverse(matrix):
@@ -46,28 +46,27 @@ class _Matrices:
         """M[quantity] and v[quantity]."""
         written = quantity.replace("[i]", "[t1]").replace("[j]", "[t2]")
         written = written.replace(", i)", ", t1)").replace(", j)", ", t2)")
-        body = self.world.bind(oracle.tree(written), None, self.world)
-        matrix, vector = self.identity * oracle.ZERO, self.identity[:, :1] * oracle.ZERO
+        body = oracle.entry(self.world, written)
+        matrix, vector = self.identity * ZERO, self.identity[:, :1] * ZERO
         for row, state in enumerate(self.states):
             for chance, step in self.world.moves(state, None):
-                term = chance * runs._along(body, (step,))[0]
+                term = chance * Listing(self.world).along(body, (step,))[0]
                 vector[row, 0] += term
-                if step[3] in self.states:
-                    matrix[row, self.states.index(step[3])] += term
+                if step.to in self.states:
+                    matrix[row, self.states.index(step.to)] += term
         return matrix, vector
 
     def label(self, name):
         moves, ones = self.weighted("1")
         if name in ("P", "𝟙", "r"):
             return {"P": moves, "𝟙": ones, "r": self.weighted("R")[1]}[name]
-        start = self.world.distribution(self.world.model["start"])
-        shares = start if name == "d₀" else self.world.stationary(None)
-        row = np.array([[shares.get(state, oracle.ZERO) for state in self.states]])
+        shares = self.world.start if name == "d₀" else self.world.stationary(None)
+        row = np.array([[shares.get(state, ZERO) for state in self.states]])
         return _inverse(self.identity - moves + ones @ row) - ones @ row if name == "H" else row
 
     def read(self, node):
         if not node.ops & {"label", "letter", "resolvent"}:
-            return oracle._plain(oracle.tree(text(node)), self.world.point)
+            return plain(oracle.tree(text(node)), self.world.point)
         if node.op == "label":
             return self.label(node.name)
         if node.op == "resolvent":

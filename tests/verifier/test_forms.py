@@ -7,9 +7,13 @@ import random
 
 import pytest
 
-from tests.support import runs, two_way
-from tests.support.soundness import judging, kinds, laws
+from tests.support import oracle, two_way
+from tests.support.generators import random_batch_formula, random_formula, random_prompts
+from tests.support.oracle.trees import UPDATES
+from tests.support.soundness import hairs, judging, kinds, laws
 from tests.support.soundness.asking import Way, ask
+from tests.support.soundness.claims import Claim
+from tests.support.soundness.scenes import small_model
 from tests.verifier.helpers import (
     REMOVED,
     altered,
@@ -330,16 +334,41 @@ def test_formulas_on_cycles_agree_with_long_truncated_sums(seed):
     draw = random.Random(seed)
     data, formula = two_way.leaky_loop(draw), two_way.random_formula(draw)
     point = {"t1": "log(2)", "t2": "log(2/3)", "gamma": "5/13", "lam": "7/13"}
-    value = runs.value(data, formula, point, cutoff="1e-32")
+    value = oracle.value(data, formula, point, cutoff="1e-32")
     claim = f"(({formula}) - ({value:f}))**2 < 10**-40*(1 + ({value:f})**2)"
     assert honest(claim, data, at=point)["verdict"] == "proved"
 
 
-@pytest.mark.parametrize("kind", dict.fromkeys(kinds.FORMULAS), ids=lambda kind: kind.__name__)
+def acyclic(draw):
+    return small_model(draw, cycles=False)
+
+
+def scalar(formula, is_vector):
+    return f"({formula})[t1]" if is_vector else formula
+
+
+# Each draws a scalar formula that has a certificate, and a model that suits it.
+CERTIFIED = {
+    "unfolded": lambda draw: (scalar(*random_formula(draw)), small_model(draw)),
+    "whole episodes": lambda draw: (scalar(*random_formula(draw, True)), acyclic(draw)),
+    "batch": lambda draw: (scalar(*random_batch_formula(draw)), random_prompts(draw)),
+    "update": lambda draw: (f"update({draw.choice(list(UPDATES))})[t1]", random_prompts(draw)),
+    "function": lambda draw: (f"{draw.choice(['tanh', 'exp', 'abs'])}(J - t2)", small_model(draw)),
+    "both ways": lambda draw: (two_way.random_formula(draw, draw.random() < 0.3), acyclic(draw)),
+    "long run": lambda draw: (two_way.random_average(draw), two_way.random_continuing(draw)),
+    "matrices": lambda draw: (two_way.random_matrix_formula(draw), acyclic(draw)),
+}
+
+
+@pytest.mark.parametrize("kind", CERTIFIED)
 @pytest.mark.parametrize("seed", range(4))
 def test_a_random_claim_has_a_certificate_that_says_what_the_engine_said(kind, seed):
+    def near_its_value(draw):
+        formula, model = CERTIFIED[kind](draw)
+        return hairs.near_its_value(draw, Claim(formula, "==", model=model))
+
     draw, way = random.Random(seed), Way(declared={})
-    claim = kinds.drawn(lambda draw: kinds._near_its_value(draw, kind(draw)), draw)
+    claim = kinds.drawn(near_its_value, draw)
     answer = ask(claim, way)
     assert judging.fault(claim, answer, draw) is None
     assert laws.certificate(claim, way, answer, draw) is None

@@ -11,7 +11,12 @@ from typing import Any
 
 import symgrad
 from symgrad import formulas
+from tests.support import oracle
+from tests.support.soundness import effort
+from tests.support.soundness.scenes import weighted
 
+# Most claims need far less than the first, which is about a twentieth of a second.
+_WORK = {2_500_000: 9, 15_000_000: 1}
 # What a model may call t1 and t2.
 _DECLARED = [
     {},
@@ -42,7 +47,10 @@ _OPERATORS = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
-_VERDICTS = {"gradient": "proved", "not-gradient": "refuted"}
+_VERDICTS = {
+    **dict.fromkeys(["gradient", "equal"], "proved"),
+    **dict.fromkeys(["not-gradient", "other-gradient", "positive-multiple"], "refuted"),
+}
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,9 @@ class Answer:
     # The verdict or the proof that symgrad returned, and the JSON of the claim in it.
     result: Any = None
     data: dict | None = None
+
+
+OUT_OF_WORK = Answer("undecided", "out of work")
 
 
 def _renamed(text, names):
@@ -76,9 +87,11 @@ class Way:
     fixing: str = "at"
     # How a range is given: "intervals", "conditions" or "reversed conditions".
     narrowing: str = "intervals"
+    # The counted work that an answer may take.
+    work: int = 10**10
 
     @staticmethod
-    def drawn(draw):
+    def drawn(draw, claim):
         return Way(
             declared=draw.choice(_DECLARED),
             door=draw.choice(list(DOORS)),
@@ -87,6 +100,8 @@ class Way:
             greek_limits=draw.random() < 0.3,
             fixing=draw.choice(["at", "at, as a number", "model.at", "where"]),
             narrowing=draw.choice(["intervals", "conditions", "reversed conditions"]),
+            # A search through all small MDPs takes far longer for each unit that it counts.
+            work=weighted(draw, _WORK) // (1 if claim.model else 8),
         )
 
     def model(self, data):
@@ -104,9 +119,11 @@ class Way:
                 letters["lambda"] = "λ"
         return _renamed(text, letters).replace("**", "^")
 
+    def own_text(self, text):
+        return _renamed(text, {declared: name for name, declared in self.declared.items()})
+
     def own_names(self, point):
-        own = {declared: name for name, declared in self.declared.items()}
-        return {own.get(name, name): value for name, value in point.items()}
+        return {self.own_text(name): value for name, value in point.items()}
 
 
 class Request:
@@ -152,9 +169,12 @@ class Request:
 
     def said(self, text):
         """A formula or a claim, as text or built in Python."""
-        if self.way.in_python or self.claim.values:
-            with suppress(_NotInPython):
-                return self._built(ast.parse(text, mode="eval").body, text)
+        if self.way.in_python or self.claim.values or self.claim.loss:
+            # Python works out plain numbers by itself, and would leave nothing to ask.
+            with suppress(_NotInPython, ZeroDivisionError):
+                built = self._built(ast.parse(text, mode="eval").body, text)
+                if isinstance(built, symgrad.Formula | symgrad.Claim):
+                    return built
         return self.way.spelled(self.claim, text, self.way.greek_claim)
 
     def _built(self, node, text):
@@ -169,20 +189,33 @@ class Request:
             case ast.UnaryOp(op=ast.USub()):
                 return -built(node.operand)
             case ast.BinOp(op=ast.Pow()):
-                return built(node.left) ** int(built(node.right))
+                return self._whole(built(node.left)) ** built(node.right)
             case ast.BinOp():
                 return _OPERATORS[type(node.op)](built(node.left), built(node.right))
             case ast.Compare(ops=[relation], comparators=[right]):
                 return _OPERATORS[type(relation)](built(node.left), built(right))
             case ast.Subscript(slice=ast.Name(id=index)):
-                return built(node.value)[self.way.spelled(self.claim, index, self.way.greek_claim)]
+                return built(node.value)[self._symbol(index)]
+            case ast.Call(func=ast.Name(id="partial"), args=[formula, ast.Name(id=name)]):
+                return formulas.partial(built(formula), self._symbol(name))
             case ast.Call(func=ast.Name(id=name)) if name in _PYTHON_NAMES:
                 sizes = {keyword.arg: int(built(keyword.value)) for keyword in node.keywords}
                 return getattr(formulas, name)(*map(built, node.args), **sizes)
         raise _NotInPython
 
+    @staticmethod
+    def _whole(base):
+        """Python would give a float for the root of a fraction."""
+        return formulas.max(base, base) if isinstance(base, Fraction) else base
+
+    def _symbol(self, name):
+        return self.way.spelled(self.claim, name, self.way.greek_claim)
+
     def _named(self, name):
         claim = self.claim
+        if name == "loss":
+            loss = claim.loss
+            return symgrad.from_code(loss.function, framework=loss.framework, **loss.options)
         if name in claim.values:
             data, formula = claim.values[name]
             return self._model(data).evaluate(formula)
@@ -192,7 +225,7 @@ class Request:
             raise _NotInPython
         if name in claim.model.get("functions", ()):
             return formulas.table(name)
-        return self.model.evaluate(self.way.spelled(claim, name, self.way.greek_claim))
+        return self.model.evaluate(self._symbol(name))
 
 
 # A door returns what symgrad gave, and the JSON of the claim; or None if it is not for the claim.
@@ -208,6 +241,14 @@ def _check(request):
         return None
     verdict = symgrad.check(request.model, request.said(request.claim.left), **request.limits)
     return verdict, verdict.to_json()
+
+
+def _audit(request):
+    update, objective = map(request.said, (request.claim.left, request.claim.objective))
+    audit = symgrad.audit(request.model, update, objective, **request.limits)
+    data = audit.to_json()
+    # Its witnesses are for other claims, which `reports` takes up.
+    return audit, {"verdict": data["relation"], "reason": data["reason"], "audit": data}
 
 
 def _proof_step(name):
@@ -227,7 +268,9 @@ def _proof_step(name):
 
 def _survey(request):
     claim = request.claim
-    if not claim.is_vector or claim.relation != "==" or request.where or len(claim.text) > 40:
+    if claim.relation != "==" or request.where or len(claim.text) > 40:
+        return None
+    if any(oracle.rank(oracle.tree(side)) != 1 for side in (claim.left, claim.right)):
         return None
     proof = symgrad.Proof("A survey", request.model)
     with suppress(symgrad.StepFailed):
@@ -261,21 +304,39 @@ DOORS = {
 }
 
 
-def ask(claim, way, model=None):
-    """symgrad's answer. `model` is the object to ask it on, if not a new one."""
-    try:
-        request = Request(claim, way, model)
-        result, data = DOORS[way.door](request) or _decide(request)
-    except symgrad.InputError as error:
-        return Answer("refused", str(error))
-    except (symgrad.Undecided, symgrad.OutOfBudget) as error:
-        return Answer("undecided", str(error))
+def answer_from(way, result, data):
     witness = data.get("witness")
-    if witness:
+    # A counterexample has names of its own.
+    if witness and "model" not in witness:
         points = {key: way.own_names(witness[key]) for key in ("at", "other") if key in witness}
         witness = witness | points
     verdict = _VERDICTS.get(data["verdict"], data["verdict"])
     return Answer(verdict, data.get("reason", ""), witness, result, data)
+
+
+def answered(way, job):
+    """The answer from a job that gives what a door does."""
+
+    def answer():
+        try:
+            return answer_from(way, *job())
+        except symgrad.InputError as error:
+            return Answer("refused", str(error))
+        except symgrad.Undecided as error:
+            return Answer("undecided", str(error))
+
+    found, was_cut_short = effort.within(way.work, answer)
+    return OUT_OF_WORK if was_cut_short and (not found or found.verdict == "undecided") else found
+
+
+def ask(claim, way, model=None):
+    """symgrad's answer. `model` is the object to ask it on, if not a new one."""
+
+    def job():
+        request = Request(claim, way, model)
+        return (_audit if claim.objective else DOORS[way.door])(request) or _decide(request)
+
+    return answered(way, job)
 
 
 def plainly(way):

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import NamedTuple
 
+from tests.support.soundness.losses import Loss
+
 _INTERVAL = re.compile(r"([\[(])(.+), (.+)([\])])")
 
 
@@ -82,18 +84,16 @@ class Claim:
     model: dict | None = None
     # What `at` and `where` are to say.
     limits: dict[str, Span] = field(default_factory=dict)
-    is_vector: bool = False
+    # What the name `loss` stands for, if the claim has it.
+    loss: Loss | None = None
+    # If the right side is grad(objective), the claim is asked as an audit of the left.
+    objective: str | None = None
     # Names in the claim that stand for a value of another model: (that model, a formula).
     values: dict[str, tuple[dict, str]] = field(default_factory=dict)
     # The rest is for the oracle. Points where the claim may fail, and that samples would miss:
     suspects: tuple[dict, ...] = ()
     # `left` in words that the oracle knows, if it does not know those.
     meaning: str | None = None
-    by_episodes: bool = False
-    # Whether it looks back, averages or has matrices, so that it needs the oracle of whole runs.
-    by_runs: bool = False
-    # The weight of the sums, on a model whose episodes may not end.
-    weight: str | None = None
 
     @property
     def is_comparison(self):
@@ -120,6 +120,13 @@ class Claim:
     @property
     def fixed(self):
         return {name: span.point for name, span in self.limits.items() if span.point is not None}
+
+    def __str__(self):
+        """All that it takes to ask it again."""
+        lines = [self.text, f"where { ({name: span.text for name, span in self.limits.items()}) }"]
+        lines += [f"on {self.model}"] if self.model else []
+        lines += [f"with {self.loss.body} and {self.loss.options}"] if self.loss else []
+        return "\n    ".join(lines)
 
     def within(self, limits):
         return replace(self, limits=self.limits | limits)

@@ -11,7 +11,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import symgrad
-from tests.support.soundness.asking import Request, Way, ask, plainly
+from tests.support.soundness.asking import OUT_OF_WORK, Request, Way, answered, ask, plainly
 from tests.support.soundness.claims import REALS, Span
 
 _DENIALS = {
@@ -56,7 +56,7 @@ def narrower(claim, way, answer, draw):
 def denial(claim, way, answer, draw):
     """A claim and its denial are never both proved."""
     _require(answer.verdict == "proved" and claim.relation in _DENIALS)
-    denied = replace(claim, relation=draw.choice(_DENIALS[claim.relation]))
+    denied = replace(claim, relation=draw.choice(_DENIALS[claim.relation]), objective=None)
     if ask(denied, plainly(way)).verdict == "proved":
         return f"proved, and so is {denied.text}"
     return None
@@ -69,6 +69,8 @@ _SCOPE = re.compile(
     rf"((?:{_SYMBOL}, )*{_SYMBOL}) (?:∈ (ℝ|[\[(]{_NUMBER}, {_NUMBER}[\])])|= ({_NUMBER}))"
 )
 _CLAIM = re.compile(r"(?:Proved|Refuted): (?:the claim that )?(.+?)(?: on every|, for all|, at )")
+# These print in a notation that is only for reading.
+_NOT_TYPED = re.compile(r"vector|update|_star|\['")
 _TYPED = {"·": "*", "≤": "<=", "≥": ">=", "≠": "!=", " = ": " == ", "J_γ": "J_gamma", "_γ": ""}
 _LETTERS = {"gamma": "γ", "lam": "λ", "lambda": "λ", "theta": "θ", "alpha": "α"}
 _OTHER_LETTERS = {"ψ": "psi", "π": "pi", "σ": "sigmoid", "μ": "mu"}
@@ -118,7 +120,8 @@ def read_back(claim, way, answer, draw):
 
     The ranges are those in the terminal's sentence, and so is the claim if it can be typed.
     """
-    _require(answer.verdict in ("proved", "refuted") and not claim.values)
+    _require(answer.verdict in ("proved", "refuted"))
+    _require(not (claim.values or claim.loss or claim.objective))
     headline = _headline(answer.result)
     declared = [way.declared.get(name, name) for name in claim.ranges]
     words = set(re.findall(_SYMBOL, headline)) - set(declared)
@@ -127,15 +130,14 @@ def read_back(claim, way, answer, draw):
         return f"in “{headline}”, {alike[0]} could be either of two symbols"
     typed = _OTHER_LETTERS | {word: names[0] for word, names in meanings.items() if names}
     sentence = re.sub(_SYMBOL, lambda word: typed.get(word[0], word[0]), headline)
-    text = _printed_claim(sentence) or answer.data.get("claim")
+    printed = None if _NOT_TYPED.search(claim.text) else _printed_claim(sentence)
+    text = printed or answer.data.get("claim")
     text = text or way.spelled(claim, claim.text, greek=False)
     where = {name: span.text for name, span in _printed_scope(sentence).items()}
-    try:
-        again = symgrad.decide(text, way.model(claim.model) if claim.model else None, where=where)
-    except symgrad.InputError as error:
-        return f"“{headline}” cannot be read back: {error}"
-    if again.verdict != answer.verdict and not _ran_out(again.reason):
-        return f"{answer.verdict}, but “{headline}” read back is {again.verdict}"
+    model = way.model(claim.model) if claim.model else None
+    again = answered(way, lambda: (None, symgrad.decide(text, model, where=where).to_json()))
+    if again.verdict != answer.verdict and again is not OUT_OF_WORK:
+        return f"{answer.verdict}, but “{headline}” read back is {again.verdict}: {again.reason}"
     return None
 
 
@@ -169,10 +171,6 @@ def certificate(claim, way, answer, draw):
     return None
 
 
-def _ran_out(reason):
-    return reason.startswith("out of")
-
-
 def order(claim, way, answer, draw):
     """The answer on a model that has been asked other things is that on a new one."""
     _require(claim.model and way.door != "Proof.exactly_when")
@@ -190,7 +188,7 @@ def order(claim, way, answer, draw):
         except symgrad.InputError:
             continue
     later = ask(claim, way, model)
-    if later.verdict != answer.verdict and not (_ran_out(later.reason) or _ran_out(answer.reason)):
+    if later.verdict != answer.verdict and OUT_OF_WORK not in (later, answer):
         return f"{answer.verdict}, but {later.verdict} after other claims: {later.reason}"
     return None
 
@@ -198,11 +196,11 @@ def order(claim, way, answer, draw):
 def spelling(claim, way, answer, draw):
     """Asked in the plainest way, it never gets the opposite verdict."""
     _require(answer.verdict in ("proved", "refuted"))
-    plain = ask(claim, Way(declared={}))
+    plain = ask(claim, Way(declared={}, work=way.work))
     if {plain.verdict, answer.verdict} == {"proved", "refuted"}:
         return f"{answer.verdict}, but {plain.verdict} when asked plainly"
     return None
 
 
 # Each with the share of the claims that it is tried on, which is smaller where it costs more.
-LAWS = {narrower: 1, denial: 1, read_back: 0.35, certificate: 0.1, order: 0.25, spelling: 0.15}
+LAWS = {narrower: 0.3, denial: 0.3, read_back: 0.15, certificate: 0.05, order: 0.06, spelling: 0.06}

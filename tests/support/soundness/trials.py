@@ -1,24 +1,67 @@
-"""One seed: a claim, a way to ask it, the answer, and what is wrong with that."""
+"""One seed: a claim, a way to ask it, the answers, and what is wrong with them."""
 
+import itertools
 import random
 import traceback
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
-import symgrad
-from tests.support.soundness import judging
-from tests.support.soundness.asking import Answer, Way, ask
-from tests.support.soundness.claims import Claim
-from tests.support.soundness.kinds import KINDS, drawn
+from tests.support import oracle
+from tests.support.soundness import crossings, effort, judging, kinds, refusals, reports, strategies
+from tests.support.soundness.asking import Answer, Way
+from tests.support.soundness.claims import Claim, Span
+from tests.support.soundness.crossings import anywhere, of_a_loss, on_a_model
 from tests.support.soundness.laws import LAWS, DoesNotApply
+from tests.support.soundness.scenes import weighted
+
+# Each with its share of the seeds, which is smaller where it costs more.
+KINDS = {
+    "a formula against its value": (on_a_model(crossings.against_its_value), 17),
+    "a formula against its extreme": (on_a_model(crossings.against_its_extreme), 8),
+    "a formula against a rewrite": (anywhere(crossings.against_a_rewrite), 20),
+    "the sign of a formula": (anywhere(crossings.a_sign), 8),
+    "one formula used twice": (anywhere(crossings.one_formula_twice), 10),
+    "a property of a formula": (anywhere(crossings.a_property), 7),
+    "an audit": (on_a_model(crossings.an_audit), 4),
+    "a torch loss": (of_a_loss("torch"), 6),
+    "a jax loss": (of_a_loss("jax"), 0.3),
+    "an identity on a model": (kinds.identity_on_a_model, 2),
+    "an identity on every MDP": (kinds.identity_on_every_mdp, 2),
+    "equal updates": (kinds.equal_updates, 2),
+    "a gradient": (kinds.gradient, 2),
+    "a sign on a range": (kinds.sign_on_a_range, 2),
+    "a bound with closed ends": (kinds.bound_with_closed_ends, 2),
+    "a bound in plain algebra": (kinds.bound_in_plain_algebra, 2),
+    "a sign on every MDP": (kinds.sign_on_every_mdp, 2),
+    "continuity": (kinds.continuity, 2),
+    "values of two models": (kinds.two_models, 2),
+}
+FRAMEWORKS = {"a torch loss": "torch", "a jax loss": "jax"}
+_DECIDED = ("proved", "refuted")
+
+
+@dataclass(frozen=True)
+class Summary:
+    """As much of a trial as another process needs."""
+
+    verdict: str
+    claim: str = ""
+    ops: frozenset[str] = frozenset()
+    alone: dict[str, str] = field(default_factory=dict)
+    checks: dict[str, str | None] = field(default_factory=dict)
 
 
 @dataclass
 class Trial:
-    kind: str
     claim: Claim
     way: Way
     answer: Answer = field(default_factory=lambda: Answer("crashed"))
+    # The operations in the statement that symgrad gave a verdict on.
+    ops: frozenset[str] = frozenset()
+    # The verdict of each strategy alone.
+    alone: dict[str, str] = field(default_factory=dict)
     # Each check that had something to say, with the fault that it found or None.
     checks: dict[str, str | None] = field(default_factory=dict)
 
@@ -26,24 +69,90 @@ class Trial:
     def faults(self):
         return {check: fault for check, fault in self.checks.items() if fault}
 
+    def summary(self):
+        return Summary(self.answer.verdict, str(self.claim), self.ops, self.alone, self.checks)
 
-def trial(seed, seconds=30):
-    draw, kind = random.Random(seed), KINDS[seed % len(KINDS)]
-    found = Trial(kind.__name__, drawn(kind, draw), Way.drawn(draw))
+    def note(self, check, fault, of=""):
+        """A check that is applied several times keeps its first fault."""
+        self.checks[check] = self.checks.get(check) or (fault and of + fault)
+
+
+def kind_of(seed):
+    return weighted(random.Random(f"kind {seed}"), {name: x[1] for name, x in KINDS.items()})
+
+
+def seeds_of(kind, count):
+    """The first seeds that draw this kind of claim."""
+    return list(itertools.islice((x for x in itertools.count() if kind_of(x) == kind), count))
+
+
+def drawn(seed):
+    """The seed's claim and the way to ask it."""
+    draw = random.Random(seed)
+    claim = kinds.drawn(KINDS[kind_of(seed)][0], draw)
+    return claim, Way.drawn(draw, claim)
+
+
+def trial(seed):
+    return examined(Trial(*drawn(seed)), random.Random(f"checks {seed}"))
+
+
+def examined(found, draw):
+    """The trial, with its claim asked and every check applied."""
     try:
-        with symgrad.budget(seconds=seconds):
-            _ask_and_check(found, draw)
+        # symgrad warns of formulas that nobody would mean, and many drawn ones are such.
+        with warnings.catch_warnings(action="ignore"):
+            found.answer, statement = strategies.asked(found.claim, found.way)
+            if statement and found.answer.verdict in _DECIDED:
+                found.ops = frozenset(statement.claim.ops)
+            _judge(found, statement, draw)
+            _apply_laws(found, draw)
     except Exception:
         found.checks["crash"] = traceback.format_exc()
     return found
 
 
-def _ask_and_check(found, draw):
-    claim, way = found.claim, found.way
-    answer = found.answer = ask(claim, way)
-    if answer.verdict in ("proved", "refuted") and judging.can_judge(claim, answer):
-        found.checks["oracle"] = judging.fault(claim, answer, draw)
+def _as_answered(claim, way, answer):
+    """A loss may be known only on a box, which the answer then names."""
+    data = answer.data or {}
+    ranges = way.own_names(data.get("audit", data).get("ranges", {})) if claim.loss else {}
+    return claim.within({name: Span.read(text) for name, text in ranges.items()})
+
+
+def _judge(found, statement, draw):
+    claim, way, answer = found.claim, found.way, found.answer
+    judged = {}
+
+    def by_the_oracle(check, claim, answer, of=""):
+        claim = _as_answered(claim, way, answer)
+        key = repr((claim, answer.verdict, answer.witness and answer.witness.get("at")))
+        if answer.verdict in _DECIDED:
+            with suppress(oracle.Unknown):
+                if key not in judged:
+                    judged[key] = judging.fault(claim, answer, draw)
+                found.note(check, judged[key], of)
+
+    found.note("refusal", refusals.fault(claim, answer))
+    by_the_oracle("oracle", claim, answer)
+    for side, said in reports.side_claims(_as_answered(claim, way, answer), way, answer):
+        by_the_oracle("report", side, said, f"{side.text}: ")
+    alone = dict(strategies.answers_alone(statement, way)) if statement else {}
+    found.alone = {name: each.verdict for name, each in alone.items()}
+    for name, each in alone.items():
+        found.note("refusal", refusals.fault(claim, each), f"“{name}” alone: ")
+        by_the_oracle("oracle, of each strategy", claim, each, f"“{name}” alone: ")
+    verdicts = {"all in order": answer.verdict, **found.alone}
+    verdicts = {name: verdict for name, verdict in verdicts.items() if verdict in _DECIDED}
+    if len(verdicts) > 1:
+        found.note("agreement", str(verdicts) if len({*verdicts.values()}) > 1 else None)
+
+
+def _apply_laws(found, draw):
+    def apply(law):
+        with suppress(DoesNotApply):
+            fault = law(found.claim, found.way, found.answer, draw)
+            found.note(law.__name__.replace("_", " "), fault)
+
     for law, share in LAWS.items():
         if draw.random() < share:
-            with suppress(DoesNotApply):
-                found.checks[law.__name__] = law(claim, way, answer, draw)
+            effort.within(4 * found.way.work, partial(apply, law))

@@ -1,0 +1,30 @@
+"""Which refusals a well-formed claim may get. Any other is a fault."""
+
+import re
+
+# What a message says, and what the claim must have for that to be a possible cause.
+_SUMS = r"total|discounted|trace|product|time|update|loss|one|\b([JGVQAd]|J_gamma)\b|_star|_diff"
+_CAUSES = [
+    (r"divides by something that can be 0", r"/|\*\*\(-|grad|partial|hessian|is_|_gradient"),
+    (r"log\(.* can be 0 or less", r"log|psi|update"),
+    (r"√.* can be negative", r"sqrt|\*\*\(1/2"),
+    (r"needs one model|a value of another model", r"\bone\b"),
+    (r"may diverge|diverges", _SUMS),
+    (r"optimal values need a discount below 1", r"_star"),
+    (r"needs whole episodes to be listed", r"E\(|Var\(|average"),
+    (r"does not exist|needs values beside the point", r"limit"),
+]
+# These answers are "undecided", but show that a trace is not the loss.
+_BROKEN_TRACE = re.compile(r"in floats and .* in real numbers|floats decide otherwise")
+
+
+def fault(claim, answer):
+    if answer.verdict == "undecided" and _BROKEN_TRACE.search(answer.reason):
+        return f"its trace is not the loss: {answer.reason}"
+    if answer.verdict != "refused":
+        return None
+    text = " ".join([claim.text, *claim.values, "every MDP" * (claim.model is None)])
+    message = answer.reason.splitlines()[0]
+    if any(re.search(said, message) and re.search(has, text) for said, has in _CAUSES):
+        return None
+    return f"refused: {message}"
