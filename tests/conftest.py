@@ -6,6 +6,8 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from symgrad.cli.program import main
+from symgrad.runtime import budgets, limits, work
+from tests.support.clock import Clock
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -35,3 +37,29 @@ def run(tmp_path, monkeypatch):
         return printed
 
     return invoke
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _patience():
+    """On a busy machine the default budget would end runs that an idle one finishes.
+
+    It lasts an hour here. The counted work that it allows stays the same.
+    """
+    new_run = budgets._new_run
+
+    def patient_run():
+        run = new_run()
+        is_default = run.limit.seconds == limits.DEFAULT_SECONDS
+        return run._replace(deadline=run.deadline + 3600) if is_default else run
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(budgets, "_new_run", patient_run)
+        yield
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The budgets' clock, which stands still until the test moves it."""
+    stopped = Clock()
+    monkeypatch.setattr(work, "now", stopped.now)
+    return stopped

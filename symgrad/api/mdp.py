@@ -1,6 +1,7 @@
 """The model that users hold."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -8,8 +9,9 @@ from symgrad.api.expressions import Formula, Value, build
 from symgrad.api.homes import Home, assumed_ranges, sympy_symbols
 from symgrad.api.inputs import Inputs
 from symgrad.api.restrictions import restriction
+from symgrad.engine.cases import Cases, Components, evaluate
 from symgrad.engine.scope import narrowed
-from symgrad.errors import InputError, quoted
+from symgrad.errors import InputError, Undecided, quoted
 from symgrad.formats import description, environments, exploring, values
 from symgrad.formats.arrays import array_data
 from symgrad.formats.export import model_data
@@ -17,11 +19,18 @@ from symgrad.formats.files import model_from_text, model_text
 from symgrad.formats.schema import read_model
 from symgrad.library.updates import DROPPED_DISCOUNT, PAPER_UPDATE
 from symgrad.mdp.model import Model
-from symgrad.runtime import shipped
+from symgrad.runtime import shipped, work
 from symgrad.runtime.budgets import bounded, bounded_once
+from symgrad.runtime.caches import cached_property
 from symgrad.runtime.files import Kind, PathLike, read_text, write_file
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import Node
+
+_BY_STATE = ("V", "d", "V_star")
+# About two seconds in all. Beyond that, an entry is worked out alone.
+_WORK_FOR_A_TABLE, _WORK_FOR_AN_ENTRY = 200_000_000, 10_000
+
+_Solved = dict[Node, Cases[Components]]
 
 
 class MDP:
@@ -116,6 +125,29 @@ class MDP:
             value = Value(inputs.update(formula), self._home)
             value._cases  # noqa: B018  (computed now, so that errors are raised here)
         return value
+
+    def _entry(self, quantity: str, place: tuple[str, ...]) -> Value:
+        entry, table = nodes.entry(quantity, *place), self._table(quantity)
+        if entry not in table:
+            return self.evaluate(entry)
+        with Inputs(self._home) as inputs:
+            value = Value(inputs.formula(entry), self._home)
+        value._cases = table[entry]
+        return value
+
+    @cached_property
+    def _tables(self) -> dict[str, _Solved]:
+        return {}
+
+    def _table(self, quantity: str) -> _Solved:
+        """Return all entries of V, Q or the like, which share one solve, or none if that is slow.
+
+        It is all or none, in one order, so that no entry depends on which was asked for first.
+        """
+        if quantity not in self._tables:
+            job = partial(_each_entry, self._model, quantity)
+            self._tables[quantity] = bounded(lambda: work.attempt(_WORK_FOR_A_TABLE, job) or {})
+        return self._tables[quantity]
 
     def grad(self, formula: Any) -> Value:
         """Return the true gradient."""
@@ -225,13 +257,26 @@ class MDP:
         }
 
 
+def _each_entry(model: Model, quantity: str) -> _Solved:
+    places: list[tuple[str, ...]] = [(state,) for state in model.states]
+    if quantity not in _BY_STATE:
+        places = [(state, action) for state, row in model.transitions.items() for action in row]
+    work.charge(_WORK_FOR_AN_ENTRY * len(places))
+    entries = [nodes.entry(quantity, *place) for place in places]
+    try:
+        return {entry: evaluate(model, entry) for entry in entries}
+    except (InputError, Undecided):
+        # Other entries may have values all the same.
+        return {}
+
+
 class _Entries(Mapping[Any, Any]):
     def __init__(self, mdp: MDP, quantity: str, *place: str) -> None:
         self._mdp, self._quantity, self._place = mdp, quantity, place
 
     def __getitem__(self, key: Any) -> Any:
         place = self._mdp._names(*self._place, *((key,) if self._place else self._mdp._place(key)))
-        depth = 1 if self._quantity in ("V", "d", "V_star") else 2
+        depth = 1 if self._quantity in _BY_STATE else 2
         if len(place) > depth:
             raise InputError(
                 f"{self._quantity} takes {'a state' if depth == 1 else 'a state and an action'}"
@@ -239,7 +284,7 @@ class _Entries(Mapping[Any, Any]):
         self._mdp._model.check_place(*place)
         if len(place) < depth:
             return _Entries(self._mdp, self._quantity, *place)
-        return self._mdp.evaluate(nodes.entry(self._quantity, *place))
+        return self._mdp._entry(self._quantity, place)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._mdp.actions(*self._place) if self._place else self._mdp.states)

@@ -7,15 +7,27 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from importlib import import_module
 from pathlib import Path
+
+from symgrad.runtime.locks import changing_settings
 
 _MEGABYTE = 2**20
 # The address space that SciPy's solvers take with one thread, and a little more.
 _SCIPY_MEGABYTES = 300
+# With room for the engine, and for a small job.
+_LEAST_BUDGET_FOR_SCIPY = 400
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 # Python and C take memory from the system in pieces of about a megabyte.
 _NEARLY_FULL = 2 * _MEGABYTE
 # What the system's loader says when a library does not fit. Python gives no error number for it.
 _LOADER_FAILURES = ("failed to map segment", "cannot map zero-fill", "cannot allocate memory")
+
+# Of the budget that is in force.
+megabytes_allowed: ContextVar[float] = ContextVar("megabytes_allowed", default=math.inf)
+# Whether the limit on this process is a budget's, and not one that it was started with.
+_is_a_budget = ContextVar("is_a_budget", default=False)
 
 
 def _address_space(field: str) -> int:
@@ -36,14 +48,30 @@ def megabytes_left() -> float:
     return (soft - _address_space("VmSize")) / _MEGABYTE
 
 
+def is_under_its_own_limit(megabytes: float) -> bool:
+    """Return whether a limit such as that of `ulimit -v` leaves less than this budget."""
+    return not _is_a_budget.get() and megabytes_left() < megabytes
+
+
 def make_room_for_scipy() -> bool:
     """Return whether SciPy's solvers fit the limit in force. Under one, they get one thread."""
+    # Even if they are loaded, or no child enforces the budget, since neither may change a result.
+    if megabytes_allowed.get() < _LEAST_BUDGET_FOR_SCIPY:
+        return False
     left = megabytes_left()
     if left == math.inf or "scipy.sparse.linalg" in sys.modules:
         return True
-    # Each further thread would reserve 80 MB, and there is one for each core.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    return left >= _SCIPY_MEGABYTES
+    if left < _SCIPY_MEGABYTES:
+        return False
+    with changing_settings():
+        if _BLAS_THREADS not in os.environ:
+            # Each further thread would reserve 80 MB, and there is one for each core.
+            os.environ[_BLAS_THREADS] = "1"
+            try:
+                import_module("scipy.sparse.linalg")
+            finally:
+                del os.environ[_BLAS_THREADS]
+    return True
 
 
 @contextmanager
@@ -58,6 +86,7 @@ def limited(megabytes: float) -> Iterator[None]:
     ceiling = int(min(_address_space("VmSize") + megabytes * _MEGABYTE, 2**62))
     if before[0] != resource.RLIM_INFINITY:
         ceiling = min(ceiling, before[0])
+    token = _is_a_budget.set(not is_under_its_own_limit(megabytes))
     try:
         resource.setrlimit(resource.RLIMIT_AS, (ceiling, before[1]))
         try:
@@ -66,6 +95,7 @@ def limited(megabytes: float) -> Iterator[None]:
             # It is higher if a part of the block was `exempt`.
             ceiling = resource.getrlimit(resource.RLIMIT_AS)[0]
             resource.setrlimit(resource.RLIMIT_AS, before)
+            _is_a_budget.reset(token)
     except Exception as error:
         # A library that is refused memory may fail in any way, and blame anything.
         if _tells_of_memory(error) or _address_space("VmPeak") > ceiling - _NEARLY_FULL:

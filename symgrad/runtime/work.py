@@ -43,6 +43,11 @@ listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", defa
 seconds_allowed: ContextVar[float] = ContextVar("seconds_allowed", default=math.inf)
 
 
+def now() -> float:
+    """Return the time by the one clock that budgets read. It ends runs, and chooses no method."""
+    return time.monotonic()
+
+
 def charge(units: float) -> None:
     """Count work that is about to be done, and stop any attempt that cannot afford it."""
     if units > _WORTH_FORESEEING:
@@ -53,10 +58,10 @@ def charge(units: float) -> None:
 def _count(units: float) -> None:
     """The innermost attempt is asked first. What it refuses is never done, so no other pays."""
     if meters := _meters.get():
-        now = time.monotonic()
+        moment = now()
         for meter in meters:
             meter.units -= units
-            if meter.units < 0 or units > meter.at_once or now > meter.deadline:
+            if meter.units < 0 or units > meter.at_once or moment > meter.deadline:
                 raise _Exhausted(meter)
 
 

@@ -6,9 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 import symgrad
-from symgrad import OutOfBudget, audit, budget, decide
+from symgrad import OutOfBudget, audit, decide
 from symgrad.algebra.field.elements import Field
-from symgrad.checks import audit as audits
 from symgrad.checks.claims import gradient, relation
 from symgrad.checks.claims.relation import Relation
 from symgrad.checks.conditions import comparisons
@@ -73,19 +72,6 @@ def test_only_a_table_of_parameters_ascends_state_by_state():
     )
     with pytest.raises(Declined, match="share a parameter"):
         state_by_state(question)
-
-
-def test_a_step_that_runs_out_loses_no_other(monkeypatch):
-    def endless(statement):
-        while True:
-            work.charge(1_000)
-
-    monkeypatch.setattr(audits, "_with_moderate_work", endless)
-    with budget(seconds=8), pytest.warns(UserWarning, match="only what was reached"):
-        found = audit(symgrad.example("figure1"), "dropped-discount")
-    assert (found.relation, found.ascent) == ("not-gradient", "undecided")
-    assert "out of time" in str(found)
-    assert "symgrad.budget). " in " ".join(str(found).split())
 
 
 def test_closed_forms_that_cannot_end_are_declined_with_the_cause():

@@ -58,7 +58,7 @@ def test_bounds_hold_the_oracles_value(costly, formula, seed):
         assert holds(data["bounds"][name], oracle.value(description, formula, POINT, name))
 
 
-def test_a_value_that_is_too_large_for_the_budget_is_bounded():
+def test_a_value_that_is_too_large_for_the_budget_is_bounded(clock):
     with symgrad.budget(seconds=10):
         report = derive(symgrad.MDP(**ring()), "J_gamma", at=POINT)
     assert holds(report.to_json()["bounds"], oracle.value(ring(), "J_gamma", POINT))

@@ -7,12 +7,14 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 import symgrad
 from symgrad import OutOfBudget
+from symgrad.runtime import work
 
 # One product of two polynomials, each with 635,376 terms.
 HUGE = (
@@ -23,7 +25,16 @@ HUNGRY = "*".join(f"(1 + {x})**400" for x in ("gamma", "theta1", "theta2", "sigm
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="memory is limited on Linux only")
 
 
-def test_a_timeout_is_undecided_and_says_what_to_try(run):
+def test_a_timeout_is_undecided_and_says_what_to_try(run, clock, monkeypatch):
+    @contextmanager
+    def time_is_up_once_the_work_has_begun():
+        token = work.listener.set(lambda stage: clock.skip(2 * stage.startswith("deriving")))
+        try:
+            yield
+        finally:
+            work.listener.reset(token)
+
+    monkeypatch.setattr("symgrad.cli.running.progress_line", time_is_up_once_the_work_has_begun)
     result = run("derive", "figure1", "--formula", HUGE, "--timeout", "1.5", "--json", status=3)
     assert json.loads(result.stdout)["verdict"] == "undecided"
     assert "out of time after 1.5 s while" in result.stderr and "--at" in result.stderr

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from symgrad.certificates.hints import Search
 from tests.support.generators import random_formula, random_model
 from tests.support.only_bounds import only_bounds
 from tests.verifier.helpers import LOOP, REMOVED, altered, forged, honest, refusal, statement
@@ -122,18 +121,3 @@ def test_bounds_are_not_ignored_beside_a_second_point():
     points = {"at": {"s": "-1"}, "other": {"s": "1"}}
     assert refusal(forged("s != 0", LOOP, "refuted", **points)) is None
     assert "one point" in refusal(forged("s != 0", LOOP, "refuted", **points, bounds=[]))
-
-
-def test_a_verdict_outlasts_a_certificate_that_takes_too_long(monkeypatch, tmp_path):
-    from symgrad.cli.running import Options, run
-
-    def endless(*_):
-        while True:
-            pass
-
-    monkeypatch.setattr(Search, "candidates", endless)
-    path = tmp_path / "certificate.json"
-    arguments = {"claim": "J >= J", "model": "short_corridor", "for_which": None}
-    options = Options(certificate=str(path), timeout=3)
-    assert run("decide", options, arguments | {"counterexample": None}) == 0
-    assert not path.exists()

@@ -1,0 +1,112 @@
+"""A result depends on neither the clock, nor the hash seed, nor earlier calls, nor the process."""
+
+import json
+import os
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+import symgrad
+from symgrad.algebra.signs import constants
+from symgrad.engine import unfolding
+from symgrad.engine.cases import evaluate
+from symgrad.runtime import budgets, memory, work
+from symgrad.syntax import node as nodes
+from symgrad.syntax.parser import formula_vocabulary, parse
+from tests.runtime.samples import REQUESTS, answer
+
+ROOT = Path(__file__).parents[2]
+
+
+@cache
+def in_a_new_process(seed, order):
+    script = (
+        "import json; from tests.runtime.samples import REQUESTS, answer\n"
+        "from symgrad.runtime import work; work.now = lambda: 0\n"
+        f"print(json.dumps({{name: answer(name) for name in list(REQUESTS)[::{order}]}}))"
+    )
+    environment = {**os.environ, "PYTHONHASHSEED": str(seed)}
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, check=True)
+    return json.loads(done.stdout)
+
+
+def test_neither_the_hash_seed_nor_the_order_of_calls_matters():
+    assert in_a_new_process(2, -1) == in_a_new_process(1, 1)
+
+
+@pytest.mark.parametrize("name", REQUESTS)
+def test_a_fast_clock_changes_nothing(clock, name):
+    clock.speed = 20
+    assert answer(name) == in_a_new_process(1, 1)[name]
+
+
+@pytest.mark.parametrize("name", REQUESTS)
+def test_a_child_gives_what_this_process_does(monkeypatch, name):
+    monkeypatch.setattr(budgets, "_SMALL_SECONDS", 0)
+    monkeypatch.setattr(budgets, "_SMALL_AT_ONCE", -1)
+    assert answer(name) == in_a_new_process(1, 1)[name]
+
+
+def test_only_the_runtime_and_the_progress_line_read_a_clock():
+    readers = {
+        str(path.relative_to(ROOT / "symgrad"))
+        for path in (ROOT / "symgrad").rglob("*.py")
+        if any(
+            words in path.read_text(encoding="utf-8")
+            for words in ("import time\n", "from time ", "datetime", "work.now", "attempt_until")
+        )
+    }
+    assert {name for name in readers if not name.startswith("runtime")} == {"cli/streams.py"}
+
+
+def work_of(job):
+    def counted():
+        job()
+        return work._meters.get()[0].units
+
+    return 10**12 - budgets.bounded(lambda: work.attempt(10**12, counted))
+
+
+def test_an_earlier_call_saves_no_counted_work(clock):
+    model = symgrad.example("figure1")._model
+    formula = parse("E(G*G)*log(3)", formula_vocabulary((), ()))
+    for job in (
+        lambda: evaluate(model, formula),
+        lambda: constants.compare(formula.args[1], nodes.ONE),
+    ):
+        assert work_of(job) == work_of(job) > 0
+
+
+def test_the_order_of_factors_is_not_that_in_which_they_were_made():
+    def order(names):
+        made = {name: nodes.symbol(name) for name in names}
+        return [factor.name for factor in unfolding.product_of(*made.values())]
+
+    assert order(["made_first", "made_second"]) == order(["made_second", "made_first"])
+
+
+def test_the_entries_of_a_table_share_one_solve_whichever_comes_first(monkeypatch):
+    forwards, backwards = symgrad.example("short_corridor"), symgrad.example("short_corridor")
+    last = {state: str(backwards.V[state]) for state in reversed(backwards.states)}
+    forwards.V[forwards.states[0]]
+    monkeypatch.setattr("symgrad.engine.readings.closed.ClosedReading.of", pytest.fail)
+    assert {state: str(value) for state, value in forwards.V.items()} == last
+
+
+def test_a_table_that_is_too_slow_leaves_its_entries(monkeypatch):
+    expected = str(symgrad.example("figure1").Q["s1", "a1"])
+    monkeypatch.setattr("symgrad.api.mdp._WORK_FOR_A_TABLE", 0)
+    assert str(symgrad.example("figure1").Q["s1", "a1"]) == expected
+
+
+def test_the_budget_alone_says_whether_scipy_fits(clock):
+    import scipy.sparse.linalg  # noqa: F401
+
+    for megabytes, fits in ((200, False), (1000, True)):
+        with symgrad.budget(megabytes=megabytes):
+            assert budgets.bounded(memory.make_room_for_scipy) is fits
+            assert budgets.supervised(memory.make_room_for_scipy) is fits
