@@ -23,7 +23,7 @@ _IMPORTED_BY_JOBS = sys.stdlib_module_names | {
     *("kiwisolver", "packaging", "pyparsing"),
 }
 # Python warns of a fork among threads, and JAX of every fork, though no child calls it.
-_ABOUT_FORKS = "ignore", re.compile(r".*fork\(\)"), Warning, re.compile(re.escape(__name__)), 0
+_ABOUT_FORKS = "ignore", re.compile(r".*fork\(\)"), Warning, None, 0
 
 
 def _module_locks() -> dict[str, Any]:
