@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
+from typing import Any
 
 from symgrad.algebra.failures import NeedsCases
 from symgrad.algebra.field import polynomials
@@ -29,8 +30,8 @@ _IN_THE_LOSS = nodes.label("a value in the loss")
 class Arithmetic(Branches):
     def __init__(self, numbers: Scalars) -> None:
         super().__init__(numbers)
-        # The sign of such an infinity rests on that of a float's zero, which is not followed.
-        self.divided_by_zero = False
+        # Whether a value rested on the sign of a float's zero, which is not followed. 1/0 does.
+        self.met_signed_zero = False
         self._fractions: dict[Fraction | int, Element] = {}
         self._called: dict[tuple[object, ...], Value] = {}
         self.zero, self.one = self.number(0), self.number(1)
@@ -47,6 +48,7 @@ class Arithmetic(Branches):
             "log_softmax": self._log_softmax,
             "kth": self._kth,
             "provided": lambda x, condition: x,
+            "by_signed_zero": self._by_signed_zero,
             "numeral": self._numeral,
             "fits": self._fits,
             "max": partial(self._extreme, operator.ge),
@@ -62,6 +64,12 @@ class Arithmetic(Branches):
             element = self.numbers.field.number(polynomials.to_fmpq(value))
             self._fractions[value] = self.interned(element)
         return self._fractions[value]
+
+    def leaf(self, op: str, data: Any) -> Value:
+        """Return the value of a leaf that is no input."""
+        if op == "number":
+            return self.number(data)
+        return SPECIALS[data] if op == "special" else cannot_follow(data)
 
     def call(self, op: str, *args: Value) -> Value:
         if op == "pick" and not isinstance(args[0], Branch):
@@ -109,7 +117,7 @@ class Arithmetic(Branches):
         if isinstance(y, float):
             return self._mul(x, _NAN if math.isnan(y) else self.zero)
         if not self._one_sign(y):
-            self.divided_by_zero = True
+            self.met_signed_zero = True
             return self._mul(x, _INFINITY)
         return self.call("mul", x, self.interned(self._engines("div", self.one, y)))
 
@@ -181,10 +189,13 @@ class Arithmetic(Branches):
             generators = difference.field.generators
             # log(1 − σ(θ)) is held as log σ(θ) − θ.
             kinds = {generators[index].node.op for index in difference.used()}
+            # |x| compares x with −x, and that must be the same condition as the sign of x.
+            common = abs(difference.top.leading_coefficient())
             if kinds - {"symbol"} == {"log"} and all(
-                sum(powers) == 1 and abs(scale) == 1 for powers, scale in difference.top.terms()
+                sum(powers) == 1 and abs(scale) == common
+                for powers, scale in difference.top.terms()
             ):
-                difference = self._engines("exp", difference) - self.one
+                difference = self._engines("exp", difference.times(1 / common)) - self.one
         return self.interned(difference)
 
     def _compare(self, holds: Callable[[float, float], bool], x: Plain, y: Plain) -> Value:
@@ -209,6 +220,10 @@ class Arithmetic(Branches):
                 carried = self.call("max", held, carried)
             ordered.append(carried)
         return _pick(place, *ordered, *(x for x in row if x is _NAN))
+
+    def _by_signed_zero(self, x: Plain, condition: Element) -> Value:
+        self.met_signed_zero |= bool(condition)
+        return x
 
     def _numeral(self, x: Plain) -> Value:
         return x if isinstance(x, float) or x.rational is not None else self.zero

@@ -116,7 +116,7 @@ class Averager:
             else:
                 batches.require_few_orders()
                 found, each = {batch: self.pushes(batch)[1] for batch in draw.orders()}, 1
-            if place in checked or (self._checks and self._exact.divided_by_zero):
+            if place in checked or (self._checks and self._exact.met_signed_zero):
                 # In another order, so that the proof of symmetry is tried too.
                 groups = shuffle.sample(draw.groups, len(draw.groups))
                 self.check(tuple(k for group in groups for k in shuffle.sample(group, len(group))))
@@ -251,10 +251,8 @@ class Averager:
             elif op == "input":
                 field, index = data
                 values.append(self._input(field, batch[index[0]] if index else 0, index[1:]))
-            elif op == "number":
-                values.append(self._exact.number(data))
             else:
-                values.append(SPECIALS[data] if op == "special" else cannot_follow(data))
+                values.append(self._exact.leaf(op, data))
 
     def _holds(self, guard: Guard, value: Value) -> bool:
         found = self._exact.settled(value)

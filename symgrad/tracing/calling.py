@@ -80,7 +80,7 @@ def draws_random_numbers(how: str) -> InputError:
 
 @contextmanager
 def as_users_code(untraceable: tuple[type[Exception], ...] = ()) -> Iterator[None]:
-    """Turn what the block raises into bad input. Errors of these types are faults of tracing."""
+    """Turn what the block raises into bad input. These errors mean that it needs a value."""
     try:
         yield
     except (SymgradError, MemoryError):
@@ -91,7 +91,12 @@ def as_users_code(untraceable: tuple[type[Exception], ...] = ()) -> Iterator[Non
         blames_us = any(
             word in first_line for word in ("TracedNumber", "numpy.object_", TRACED_TEXT)
         )
-        if blames_us or isinstance(error, untraceable):
+        if isinstance(error, untraceable):
+            raise cannot_follow(
+                f"the code {line_of(error)}, which `jit` refuses too: a shape, or a value in "
+                "Python, would depend on the batch"
+            ) from None
+        if blames_us:
             raise cannot_follow(f"the code {line_of(error)} ({first_line})") from None
         raise with_traceback("the loss raised an error", error) from None
 

@@ -6,6 +6,8 @@ from symgrad.errors import InputError, Undecided, as_called
 class CannotFollow(Undecided):
     """The code does something that has no exact reading here. It may still have figures."""
 
+    # What the code does, and where.
+    what = ""
     # The message without its advice.
     why = ""
 
@@ -18,10 +20,14 @@ class TooManyBatches(InputError):
     """The mean is a sum over more batches than the limit allows."""
 
 
+class NotCovered(Exception):
+    """A rule has no answer for these arguments, so the result is unknown."""
+
+
 def cannot_follow(what: str) -> CannotFollow:
     why = f"exact tracing cannot follow {what}"
     error = CannotFollow(
         f"{why}. On a model, {as_called('--numerical', 'numerical=True')} gives figures at a point"
     )
-    error.why = why
+    error.what, error.why = what, why
     return error

@@ -9,7 +9,8 @@ import pickle
 import random
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, TypeVar
 
@@ -29,7 +30,7 @@ _CALLED_BACK = frozenset(
 # The other modules of Python and of the frameworks are not searched.
 _WITH_A_GENERATOR = ("random", "numpy", "numpy.random")
 # A loss that draws does so in each run. An import, or another thread, does not keep in step.
-_RUNS = 3
+_RETRIES = 2
 
 
 class Generators:
@@ -39,21 +40,43 @@ class Generators:
         self._watched = _reachable_from(loss)
 
     def left_alone_by(self, run: Callable[[], T]) -> T:
-        """Return the result of a run of the loss in which no generator moved, or raise."""
-        for _ in range(_RUNS):
-            before = pickle.dumps(self._watched)
-            result = run()
-            if len(sys.modules) != self._modules:
-                # An import may have put more within reach.
-                self._modules, self._watched = len(sys.modules), _reachable_from(self._loss)
-            if pickle.dumps(self._watched) == before:
+        """Return the result of a run in which the loss drew from no generator, or raise."""
+        result, moved = self._moved_during(run)
+        if not moved:
+            return result
+        for _ in range(_RETRIES):
+            with _noting_calls() as called:
+                result, moved = self._moved_during(run)
+            # What only idle code can reach was moved by another thread.
+            if not moved or moved.isdisjoint(map(id, _reachable_from(self._loss, called))):
                 return result
         raise draws_random_numbers("from `random` or `numpy.random`")
 
+    def _moved_during(self, run: Callable[[], T]) -> tuple[T, set[int]]:
+        """Return the result, and the ids of the generators that may have changed meanwhile."""
+        before = {id(x): pickle.dumps(x) for x in self._watched}
+        result = run()
+        if len(sys.modules) != self._modules:
+            # An import may have put more within reach.
+            self._modules, self._watched = len(sys.modules), _reachable_from(self._loss)
+        return result, {id(x) for x in self._watched if pickle.dumps(x) != before.get(id(x))}
 
-def _reachable_from(loss: object) -> list[Any]:
-    """Return the generators that it refers to, by any chain of references."""
-    search, found = _Search(loss), []
+
+@contextmanager
+def _noting_calls() -> Iterator[set[CodeType]]:
+    """Collect the code of each function that this thread calls in the block."""
+    called: set[CodeType] = set()
+    debugger = sys.gettrace()
+    sys.settrace(lambda frame, event, arg: called.add(frame.f_code))
+    try:
+        yield called
+    finally:
+        sys.settrace(debugger)
+
+
+def _reachable_from(loss: object, called: set[CodeType] | None = None) -> list[Any]:
+    """Return the generators that it refers to by any chain, or by one through this code alone."""
+    search, found = _Search(loss, called), []
     while search.pending:
         thing = search.pending.pop()
         kind = type(thing)
@@ -69,7 +92,8 @@ def _reachable_from(loss: object) -> list[Any]:
 class _Search:
     """Of a module or a class, only those members count that some code on the way has named."""
 
-    def __init__(self, start: object) -> None:
+    def __init__(self, start: object, called: set[CodeType] | None) -> None:
+        self._called = called
         self.pending: list[Any] = [start]
         # Each is kept, so that no other gets its id.
         self.seen: dict[int, Any] = {id(sys.modules): sys.modules}
@@ -88,7 +112,8 @@ class _Search:
         elif kind is FunctionType:
             self.pending += [thing.__closure__, thing.__defaults__, thing.__kwdefaults__]
             self.pending.append(vars(thing))
-            if not is_plumbing(thing.__code__.co_filename):
+            is_idle = self._called is not None and thing.__code__ not in self._called
+            if not is_idle and not is_plumbing(thing.__code__.co_filename):
                 self.pending.append(thing.__globals__)
                 self._add_names(thing.__code__)
         else:

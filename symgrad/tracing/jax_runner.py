@@ -11,7 +11,8 @@ from jax.extend.core import jaxpr_as_fun
 from symgrad.tracing import terms
 from symgrad.tracing.calling import Batch, as_users_code, call_loss, no_scalar
 from symgrad.tracing.frameworks import Arrays, Gradient
-from symgrad.tracing.jax_rules import Reader
+from symgrad.tracing.generators import Generators
+from symgrad.tracing.jax_reader import Reader
 from symgrad.tracing.recording import Recorder
 from symgrad.tracing.traces import Trace
 
@@ -41,7 +42,7 @@ def _kind(batch: Arrays) -> Hashable:
 
 class Runner:
     def __init__(self, loss: Callable[..., Any]) -> None:
-        self._loss = loss
+        self._loss, self._generators = loss, Generators(loss)
         self.constants: dict[float, str] = {}
         self._jaxprs: dict[Hashable, Any] = {}
         self._compiled: dict[Hashable, Any] = {}
@@ -52,7 +53,9 @@ class Runner:
         with _in_float64():
             if kind not in self._jaxprs:
                 with as_users_code(_NEEDS_A_VALUE):
-                    self._jaxprs[kind] = jax.make_jaxpr(self._slopes(batch))(*batch.fields.values())
+                    self._jaxprs[kind] = self._generators.left_alone_by(
+                        lambda: jax.make_jaxpr(self._slopes(batch))(*batch.fields.values())
+                    )
             by_logit, by_log_prob = Reader(recorder, batch.fields).read(self._jaxprs[kind], inputs)
             if kind not in self._compiled:
                 self._compiled[kind] = jax.jit(jaxpr_as_fun(self._jaxprs[kind]))
@@ -61,7 +64,8 @@ class Runner:
     def gradient(self, batch: Arrays) -> Gradient:
         with _in_float64(), as_users_code():
             function = self._compiled.get(_kind(batch)) or self._slopes(batch)
-            slopes = function(*map(jax.numpy.asarray, batch.fields.values()))
+            arrays = [jax.numpy.asarray(array) for array in batch.fields.values()]
+            slopes = self._generators.left_alone_by(lambda: function(*arrays))
             return Gradient(*map(np.asarray, slopes))
 
     def _slopes(self, batch: Arrays) -> Any:

@@ -6,6 +6,7 @@ interned, so equal ones are one object. Besides the usual operations there are t
     pick(k, x0, x1, ...)      xk
     kth(k, x0, x1, ...)       entry k of the sorted row, with NaN last
     provided(x, condition)    x, in a trace that has the condition as a guard
+    by_signed_zero(x, c)      x, which where c holds may differ between 0.0 and −0.0
     numeral(x)                x if it is a fraction, an infinity or NaN, and otherwise 0
     fits(x, bits)             1 if a half-precision float of so many bits holds x unrounded
 """
@@ -162,6 +163,10 @@ def remainder(x: Term, y: Term, rounding: str) -> Term:
     if y.op == "number":
         return rest
     return where(is_infinite(y), unknown("a remainder after a division by infinity"), rest)
+
+
+def in_ascending_order(row: Sequence[Term]) -> list[Term]:
+    return [call("kth", k, *row) for k in range(len(row))]
 
 
 def first_best(row: Sequence[Term], op: str) -> Term:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from symgrad.tracing import terms
+from symgrad.tracing.failures import NotCovered
 from symgrad.tracing.terms import (
     NAN,
     ONE,
@@ -30,10 +31,6 @@ from symgrad.tracing.terms import (
 )
 
 Axes = int | Sequence[int] | None
-
-
-class NotCovered(Exception):
-    """The rule has no answer for these arguments, so the result is unknown."""
 
 
 # From here on `softplus` gives x itself, to keep exp from overflowing. That is read as rounding.
@@ -370,7 +367,7 @@ WHOLE: dict[str, Callable[..., Any]] = {
 
 
 def _sorted(row: list[Term], descending: bool, stable: bool | None = None) -> list[Term]:
-    return [call("kth", k, *row) for k in range(len(row))][:: -1 if descending else 1]
+    return terms.in_ascending_order(row)[:: -1 if descending else 1]
 
 
 def _median(row: list[Term], keepdim: bool = False) -> list[Term]:

@@ -17,6 +17,7 @@ from symgrad.errors import SymgradError
 from symgrad.tracing import number_formats, terms
 from symgrad.tracing import torch_rules as rules
 from symgrad.tracing.calling import draws_random_numbers, users_line
+from symgrad.tracing.failures import NotCovered
 from symgrad.tracing.recording import Recorder
 from symgrad.tracing.terms import Term, Terms, each
 from symgrad.tracing.torch_memory import Memory, tensors_in, values_of
@@ -126,7 +127,7 @@ class Shadow(NoDraws):
                 operands[name] = _cast(operands[name], outputs[0].dtype, _is_floating(scalar))
         try:
             found = rule(call, operands, outputs)
-        except rules.NotCovered:
+        except NotCovered:
             found = (self.recorder.unknown(f"{call} with these arguments"),) * len(outputs)
         leaves = tree_leaves(call.inputs)
         may_be_fractional = call.schema.name == "pow" or any(map(_is_floating, leaves))
@@ -150,7 +151,7 @@ class Shadow(NoDraws):
         pair = [call.named[name] for name in ("self", "other") if name in call.named]
         common = torch.result_type(*pair) if len(pair) == 2 else outputs[0].dtype
         if _overflows_in_another_type(call, outputs[0]):
-            raise rules.NotCovered
+            raise NotCovered
         if len(pair) == 2 and not common.is_floating_point and common != torch.bool:
             # A scalar takes the type of the tensor, so that −1 beside bytes is 255.
             operands |= {name: _cast(operands[name], common, False) for name in ("self", "other")}

@@ -63,8 +63,9 @@ def by_autograd(loss, episodes, theta1, theta2, gamma):
                 lengths=mask.sum(1).long(),
                 gamma=gamma,
             )
-            (slope,) = torch.autograd.grad(loss(batch), theta)
-            total -= math.prod(chance for _, chance in drawn) * slope
+            theta.grad = None
+            loss(batch).backward()
+            total -= math.prod(chance for _, chance in drawn) * theta.grad
     finally:
         torch.set_default_dtype(before)
     return total.tolist()

@@ -95,6 +95,89 @@ def test_an_entropy_and_a_normalised_advantage():
     assert_identity(in_jax(grpo, episodes=3), named, model=TWO_STEPS, at={"gamma": 1})
 
 
+def test_a_scan_gives_the_returns():
+    def loss(b):
+        start = jnp.zeros(len(b.rewards))
+        _, to_go = jax.lax.scan(lambda later, r: (r + later,) * 2, start, b.rewards.T, reverse=True)
+        return -(b.log_probs * b.mask * to_go.T).sum()
+
+    assert_update(in_jax(loss), "2*p*(1 - p)*q", "2*p*q*(1 - q)")
+
+
+def counted_up_to(limit):
+    return jax.lax.while_loop(lambda count: count < limit, lambda count: count + 1, 0)
+
+
+# Each gives the greater of two returns, which are 0 or 1.
+BEST = {
+    "sort": lambda returns: jnp.sort(returns)[-1],
+    "argsort": lambda returns: returns[jnp.argsort(returns)[-1]],
+    "top_k": lambda returns: jax.lax.top_k(returns, 1)[0][0],
+    "indices of top_k": lambda returns: returns[jax.lax.top_k(returns, 1)[1][0]],
+    "segment_max": lambda returns: jax.ops.segment_max(returns, jnp.zeros(2, int), 1)[0],
+    "while_loop": lambda returns: counted_up_to(returns.sum() / 2),
+    "pmean": lambda returns: jnp.ceil(
+        jax.vmap(lambda own: jax.lax.pmean(own, "batch"), axis_name="batch")(returns)[0]
+    ),
+    "device_put": lambda returns: jax.device_put(returns).max(),
+    "unique": lambda returns: jnp.unique(returns, size=2, fill_value=0).sum(),
+    "a bfloat16 mask": lambda returns: returns.astype(jnp.bfloat16).max(),
+    "apply": lambda returns: -returns.at[:].apply(jnp.negative).min(),
+    "searchsorted": lambda returns: jnp.searchsorted(jnp.array([0.5]), returns.sum()),
+}
+
+
+@pytest.mark.parametrize("name", BEST)
+def test_each_way_to_the_best_return(name):
+    update = in_jax(lambda b: -(b.log_probs * b.mask).sum() * BEST[name](b.rewards.sum(1)))
+    # It is the gradient of 1 − (1 − p·q)², the chance that either episode wins.
+    assert_update(update, "2*(1 - p*q)*p*(1 - p)*q", "2*(1 - p*q)*p*q*(1 - q)")
+
+
+def test_an_index_that_depends_on_the_policy_gives_cases():
+    update = in_jax(lambda b: -jnp.sort(b.logits[0, 0])[-1])
+    assert_update(update, "1", "0", where="theta1 > 0")
+    assert_update(update, "0", "0", where="theta1 < 0")
+
+
+def test_a_batch_whose_top_k_rests_on_the_sign_of_a_zero_is_run_in_floats():
+    def loss(b):
+        # Where all twelve win, the first entry is −0.0, which comes after 0.0.
+        first = -(12 - b.rewards.sum())
+        best = jax.lax.top_k(jnp.stack([first, 0 * b.rewards.sum()]), 1)[1][0]
+        return -(b.log_probs * b.mask).sum() * best
+
+    with pytest.raises(Undecided, match=r"in floats and .* in real numbers"):
+        symgrad.derive(TWO_STEPS, in_jax(loss, episodes=12))
+
+
+@pytest.mark.parametrize(
+    ("library", "plain"),
+    [
+        (jax.nn.softplus, lambda x: jnp.log1p(jnp.exp(x))),
+        (jax.nn.log_sigmoid, lambda x: -jnp.log1p(jnp.exp(-x))),
+        (lambda x: jnp.maximum(x, jnp.finfo(x.dtype).min), lambda x: x),
+    ],
+)
+def test_a_smooth_function_is_answered_on_the_whole_range(library, plain):
+    def of_a_log_ratio(function):
+        return in_jax(lambda b: function(jnp.diff((b.log_probs * b.mask).sum(1)))[0])
+
+    assert_identity(of_a_log_ratio(library), of_a_log_ratio(plain), model=TWO_STEPS)
+
+
+@pytest.mark.parametrize(
+    ("weight", "message"),
+    [
+        (jnp.unique, r"test_jax.py, line \d+, which `jit` refuses too: a shape"),
+        (lambda x: x.ravel()[jax.lax.erf(x).astype(int)], "the JAX primitive erf"),
+    ],
+)
+def test_a_refusal_gives_the_true_reason(weight, message):
+    with pytest.raises(Undecided, match=message):
+        symgrad.derive(TWO_STEPS, in_jax(lambda b: b.log_probs.sum() * weight(b.rewards).sum()))
+
+
 def with_a_python_condition(b):
     return -(b.log_probs * b.mask).sum() / 2 if float(b.rewards.sum()) > 1 else 0 * b.logits.sum()
 

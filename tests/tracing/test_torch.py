@@ -3,15 +3,20 @@
 import copy
 import math
 import random
+import re
 
 import numpy as np
 import pytest
 
 import symgrad
 from symgrad import InputError, Undecided, from_code
+from symgrad.testing import assert_identity
+from symgrad.tracing import updates
 from tests.tracing.helpers import TWO_STEPS, by_autograd, in_floats, needs
 
 torch = needs("torch")
+from torch.utils.checkpoint import checkpoint  # noqa: E402
+
 F = torch.nn.functional
 AT = {"theta1": "3/10", "theta2": "-7/10", "gamma": "9/10"}
 
@@ -113,12 +118,149 @@ FOLLOWED = {
     "equal": lambda b: weighted(b, b.rewards * (1 + torch.equal(*b.rewards))),
     "full by keyword": lambda b: weighted(b, torch.full((2,), fill_value=b.values[0, 1].item())),
     "einsum": lambda b: torch.einsum("it,jt->", b.log_probs, b.rewards),
+    "ignored targets": lambda b: F.cross_entropy(
+        b.logits.flatten(0, 1), b.actions.masked_fill(b.mask == 0, -100).flatten()
+    ),
+    "layer_norm": lambda b: weighted(b, F.layer_norm(b.rewards, b.rewards.shape)),
+    "batch_norm": lambda b: weighted(b, F.batch_norm(b.rewards, None, None, training=True)),
+    "unbiased": lambda b: weighted(b, b.rewards.var(0, False) + b.mask.std(1, unbiased=True)),
+    "reentrant": lambda b: checkpoint(
+        lambda x: (x * b.rewards).sum(), b.log_probs, use_reentrant=True
+    ),
+    "checkpoint": lambda b: checkpoint(
+        lambda x: (x * torch.full((2,), 0.123456789)).sum(), b.log_probs, use_reentrant=False
+    ),
+    "median": lambda b: weighted(b, b.rewards - b.mask.median() - b.rewards.median(0).values),
+    "cummax": lambda b: weighted(b, b.rewards.flip(1).cummax(1).values + b.mask.cummin(0).indices),
+    "logcumsumexp": lambda b: (b.log_probs.logcumsumexp(1) * (b.rewards - 0.5)).sum(),
+    "scatter_reduce": lambda b: weighted(
+        b, torch.zeros(3).scatter_reduce(0, b.states[:, 1], b.rewards[:, 1], "mean")[b.states]
+    ),
+    "exp2": lambda b: weighted(b, b.rewards.exp2()) + b.log_probs.exp2().sum(),
+    "a bfloat16 mask": lambda b: weighted(b, b.rewards / b.mask.bfloat16().sum()),
+    "a float16 mask": lambda b: weighted(b, 1 - b.rewards.half()),
+    "vmap": lambda b: torch.vmap(lambda x, k: x.gather(0, k))(b.log_probs, b.actions).sum(),
+    "an inner gradient": lambda b: weighted(
+        b, torch.autograd.grad((b.log_probs.exp() * b.rewards).sum(), b.log_probs)[0]
+    ),
+    "an inner gradient of 0": lambda b: weighted(
+        b,
+        1
+        + torch.autograd.grad(
+            b.rewards.requires_grad_().sum(), b.log_probs, materialize_grads=True
+        )[0],
+    ),
+}
+# Each would be rounded to float32 by default, and then be no short decimal.
+NINE_DIGITS = 0.123456789
+FOLLOWED |= {
+    f"float64 from {name}": lambda b, make=make: weighted(b, make(b.actions))
+    for name, make in {
+        "a list": lambda k: torch.tensor([NINE_DIGITS, 1]),
+        "a list with tensors": lambda k: torch.tensor([NINE_DIGITS, k[0, 0]]),
+        "a factory": lambda k: torch.zeros(2).fill_(NINE_DIGITS) + torch.arange(NINE_DIGITS, 2),
+        "integers": lambda k: k * NINE_DIGITS + NINE_DIGITS**k + k / 7,
+        "truth values": lambda k: torch.where(k > 0, NINE_DIGITS, 1) + (k > 0) * NINE_DIGITS,
+    }.items()
 }
 
 
 @pytest.mark.parametrize("name", FOLLOWED)
 def test_the_exact_update_is_that_of_autograd(name):
     assert_agrees(FOLLOWED[name])
+
+
+def test_a_loss_whose_floats_are_all_float64_is_compared_as_such():
+    update = from_code(FOLLOWED["float64 from integers"])
+    assert not updates.trace(update._node.data, TWO_STEPS._model).formula.data.single
+
+
+def test_float32_may_meet_float64_where_torch_wants_one_type():
+    def mixed(b):
+        weights = torch.Tensor([1, 2])
+        weights[torch.tensor([0])] = b.rewards[:1, 1]
+        return (b.log_probs @ weights).sum()
+
+    assert_identity(
+        from_code(mixed),
+        from_code(lambda b: (b.log_probs[:, 0] * b.rewards[0, 1] + 2 * b.log_probs[:, 1]).sum()),
+        model=TWO_STEPS,
+    )
+
+
+def test_a_reentrant_checkpoint_may_hide_the_policy_and_leaves_no_grad_behind():
+    scale = torch.ones((), requires_grad=True)
+    scale.grad = torch.full((), 5.0)
+
+    def loss(b):
+        def hidden(x):
+            return weighted(b, x * b.returns) / 2
+
+        return checkpoint(hidden, scale, use_reentrant=True)
+
+    assert_identity(from_code(loss), "dropped-discount", model=TWO_STEPS)
+    assert scale.grad == 5
+
+
+def test_an_order_statistic_needs_no_sum_over_orders():
+    def loss(b):
+        returns = b.rewards.sum(1, keepdim=True)
+        return weighted(b, returns.median()) / 13
+
+    # The median is 1 if most win, and 3¹³ ordered batches would be too many.
+    scores = TWO_STEPS.at({"theta1": 0, "theta2": 0}).evaluate(from_code(loss, episodes=13))
+    # With k wins, the scores in θ₂ add up to k/2, less half of the third of the rest that lose.
+    expected = sum(
+        math.comb(13, k) * 3 ** (13 - k) / 4**13 * (k / 2 - (13 - k) / 6) for k in range(7, 14)
+    )
+    assert float(scores["theta2"]) == pytest.approx(expected / 13)
+
+
+def logit(b):
+    return b.logits[..., 0] - b.logits[..., 1]
+
+
+def entropy(logits):
+    return torch.distributions.Categorical(logits=logits).entropy()
+
+
+def log_ratio(b):
+    return (b.log_probs[0] * b.mask[0] - b.log_probs[1] * b.mask[1]).sum()
+
+
+# Each beside a spelling of the same function that has no branch.
+SMOOTH = {
+    "entropy": (
+        lambda b: entropy(b.logits),
+        lambda b: -(b.logits.softmax(-1) * b.logits.log_softmax(-1)).sum(-1),
+    ),
+    "entropy in float32": (lambda b: entropy(b.logits.float()), lambda b: entropy(b.logits)),
+    "softplus": (lambda b: F.softplus(logit(b)), lambda b: logit(b).exp().log1p()),
+    "softplus of a log": (lambda b: F.softplus(b.log_probs), lambda b: b.log_probs.exp().log1p()),
+    "logsigmoid": (lambda b: F.logsigmoid(log_ratio(b)), lambda b: log_ratio(b).sigmoid().log()),
+    "nan_to_num": (lambda b: logit(b).nan_to_num() ** 2, lambda b: logit(b) ** 2),
+}
+
+
+@pytest.mark.parametrize("name", SMOOTH)
+def test_a_smooth_function_is_answered_on_the_whole_range(name):
+    library, plain = (from_code(lambda b, f=f: f(b).sum()) for f in SMOOTH[name])
+    assert_identity(library, plain, model=TWO_STEPS)
+    assert not re.search(r"\d{20}", str(symgrad.derive(TWO_STEPS, library)))
+
+
+@pytest.mark.parametrize(
+    ("branching", "plain", "beyond"),
+    [
+        (lambda x: F.softplus(x, threshold=19), F.softplus, "19.5"),
+        # This is the limit of another format, which float64 can pass.
+        (lambda x: x.clamp(min=torch.finfo(torch.float32).min), lambda x: x, "-1e39"),
+    ],
+)
+def test_a_branch_that_floats_can_take_is_still_one(branching, plain, beyond):
+    left, right = (from_code(lambda b, f=f: f(logit(b)).sum()) for f in (branching, plain))
+    at = {"theta1": beyond, "theta2": 0}
+    assert symgrad.decide(left == right, TWO_STEPS, at=at).verdict == "refuted"
 
 
 UNARY = [
@@ -224,6 +366,13 @@ HOLDER = {"numpy": np.random.default_rng(1), "python": random.Random(1)}
 CALLS = []
 
 
+class Noisy(torch.nn.Module):
+    def forward(self, x):
+        from numpy import random as chance
+
+        return x * (chance.rand() < 1e-9)
+
+
 def counting(b):
     CALLS.append(None)
     return weighted(b, b.rewards * len(CALLS))
@@ -237,6 +386,7 @@ BAD = {
     "`numpy.random`.": lambda b: weighted(b, 1 + (GENERATOR.random() < 1e-9)),
     "from `random` or": lambda b: weighted(b, 1 + (HOLDER["numpy"].random() < 1e-9)),
     "from `random` or ": lambda b: weighted(b, 1 + (HOLDER["python"].random() < 1e-9)),
+    "draws random numbers .from": lambda b: weighted(b, 1 + Noisy()(b.rewards)),
     "two runs on one batch": lambda b: weighted(b, np.random.default_rng().random()),
     "keeps state": counting,
     r"with shape \[2\]": lambda b: b.log_probs.sum(1),
