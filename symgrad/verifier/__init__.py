@@ -9,9 +9,11 @@ It shares no code with the rest of symgrad. Each file builds only on those befor
 | exact values              | polynomials, values, signs, arithmetic        |
 | signs on ranges           | bounds, constants, box, ranges                |
 | formulas                  | unfolding, least_norm, formulas, model        |
-| ways to take a mean       | separation, episodes, long_run, limits        |
-| expectations              | means, words                                  |
-| bounds on expectations    | enclosures                                    |
-| claims                    | statement, checks, every_model, kinds, claims |
+| ways to take a mean       | separation, batches, episodes, long_run       |
+| expectations on a model   | limits, means, enclosures                     |
+| words, for every MDP      | words, state_means, continuing, word_limits   |
+| expectations on every MDP | convergence, general_means                    |
+| verdicts                  | statement, checks, every_model                |
+| claims                    | counterexamples, kinds, claims                |
 | the way in                | certificate                                   |
 """

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from symgrad.verifier import every_model, statement
+from symgrad.verifier import counterexamples, every_model, statement
 from symgrad.verifier.box import Hints
 from symgrad.verifier.checks import Claim, Setting
 from symgrad.verifier.kinds import KINDS, Check, Kind, Models
@@ -98,9 +98,9 @@ def _with_no_model(
         ranges = statement.listed(every_model.general_ranges(evidence), "in")
         return [f"{scope}; {models.free_names}", f"ranges: {ranges}", *hypotheses]
     table(evidence, "the evidence", (*Hints.KEYS, *check.witness, "ranges", "model", "indices"))
-    setting = every_model.counterexample(evidence, hints)
-    indices = every_model.chosen_indices(claim, setting)
-    found = _on_model(every_model.on_counterexample(claim, setting, indices), check, setting)
+    setting = counterexamples.counterexample(claim, evidence, hints)
+    indices = counterexamples.chosen_indices(claim, setting)
+    found = _on_model(counterexamples.on_counterexample(claim, setting, indices), check, setting)
     shown = "shown by: the model below"
     if indices:
         shown += f", with {statement.listed(indices, '=')}"

@@ -5,6 +5,7 @@ from contextlib import suppress
 from fractions import Fraction
 from functools import cache, partial, reduce
 
+from symgrad.verifier.batches import by_moments
 from symgrad.verifier.box import Chain, Equations, Range
 from symgrad.verifier.episodes import Listing
 from symgrad.verifier.formulas import TABLE, Expectation, Policy, Reader, Sampling
@@ -18,7 +19,6 @@ from symgrad.verifier.signs import NON_NEGATIVE, NON_POSITIVE, POSITIVE
 from symgrad.verifier.unfolding import is_step, unfold
 from symgrad.verifier.values import (
     BRANCHES,
-    MEANS,
     ONE,
     OTHER_STEPS,
     STEP,
@@ -61,7 +61,8 @@ class OnModel(Reader):
                     separation.of(apply("discounted", x or ONE, weight))
             if sampling.is_average:
                 return self._long_run(sampling.policy).average(separation.in_the_long_run(body))
-            return self._by_moments(separation.at_the_start(body), sampling)
+            mean = partial(self._of_episodes, sampling.policy)
+            return by_moments(separation.at_the_start(body), sampling, mean)
         except Inseparable:
             return self._listing(sampling).mean(body)
 
@@ -86,35 +87,12 @@ class OnModel(Reader):
             return self._listing(sampling).every_value(value)
         return [self._local(value, step) for step in steps]
 
-    def _by_moments(self, body: Value, sampling: Sampling) -> Value:
-        """Return the mean of a quantity that is linear in a batch's means, from one episode's."""
-        policy, size, prompts = sampling.policy, sampling.group or 1, sampling.prompts or 1
-
-        def mean(*factors: Value) -> Value:
-            """Each factor is read on an episode of its own, and all share their start."""
-            return total(
-                product([chance, *(self._mean_from(x, policy, state) for x in factors)])
-                for state, chance in self._start.items()
-            )
-
-        terms = []
-        for means, own in body.split(lambda each: each.kinds & MEANS).items():
-            match means:
-                case ():
-                    terms.append(mean(own))
-                case ((each, 1),) if each.kind in MEANS and not each.args[0].kinds() & MEANS:
-                    (x,) = each.args
-                    count = size * prompts if each.kind == "batch_mean" else size
-                    fellows = 0 if sampling.prompts is None else size - 1
-                    shares = [
-                        (1, mean(own * x)),
-                        (fellows, mean(own, x)),
-                        (count - 1 - fellows, mean(own) * mean(x)),
-                    ]
-                    terms += [number(Fraction(share, count)) * found for share, found in shares]
-                case _:
-                    raise Inseparable
-        return total(terms)
+    def _of_episodes(self, policy: Policy, *factors: Value) -> Value:
+        """Return the mean of a product of quantities, each on its own episode from one start."""
+        return total(
+            product([chance, *(self._mean_from(x, policy, state) for x in factors)])
+            for state, chance in self._start.items()
+        )
 
     def entry(self, quantity: str, place: Sequence[str]) -> Value:
         state = place[0]

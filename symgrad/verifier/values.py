@@ -14,7 +14,10 @@ Nothing here asks whether a divisor is 0 somewhere: `arithmetic` does, as it rea
 | discounted, trace      | a step quantity and its weight                                   |
 | at_start, group_mean,  | a step quantity                                                  |
 | batch_mean             |                                                                  |
-| E                      | a step quantity; only in claims about every MDP                  |
+| E, average             | a policy and a step quantity; only in claims about every MDP     |
+| bias                   | likewise: the quantity's differential value, in the state        |
+| words                  | a product of words, and its function of the gaps                 |
+| weight                 | a step quantity, as it stands in a letter of a word              |
 | solved                 | a linear system's number; a state; derivatives. See `enclosures` |
 | gap                    | two numbers that place a power of P in a word; see `words`       |
 """
@@ -28,7 +31,7 @@ from typing import Any
 
 from symgrad.verifier import polynomials
 from symgrad.verifier.polynomials import Atom, Factor, Monomial, Polynomial, multiply, primitive
-from symgrad.verifier.refusals import CHARACTERS, EXPONENT, need, within
+from symgrad.verifier.refusals import CHARACTERS, EXPONENT, NotShown, need, within
 
 LOOKS_AHEAD = frozenset({"ahead", "discounted"})
 LOOKS_BACK = frozenset({"behind", "trace"})
@@ -38,7 +41,12 @@ OF_THE_EPISODE = MEANS | {"at_start"}
 OTHER_STEPS = LOOKS_AHEAD | LOOKS_BACK | OF_THE_EPISODE
 # A branch stays an atom only inside an expectation, until it is read at a step.
 BRANCHES = frozenset({"ramp", "jump"})
-STEP = OTHER_STEPS | BRANCHES | {"read", "stop"}
+STEP = OTHER_STEPS | BRANCHES | {"read", "stop", "bias"}
+# Numbers that depend on the whole MDP.
+OF_THE_MDP = frozenset({"E", "average", "words"})
+# What these hold is not read at the present step. Their first argument is no value, so `mapped`
+# leaves them whole.
+_SEALED = OF_THE_MDP | {"bias"}
 
 
 # Shared by the values that have no divisor, and never changed.
@@ -120,7 +128,7 @@ class Value:
         return found
 
     def kinds(self) -> frozenset[str]:
-        """Return the kinds of its atoms and of those inside them, but not inside an E."""
+        """Return the kinds of its atoms and of those inside them, but not inside a mean."""
         return frozenset().union(*(each.kinds for each in self.atoms()))
 
     def is_linear(self) -> bool:
@@ -223,7 +231,7 @@ def atom(kind: str, *args: Any, power: int | Fraction = 1) -> Value:
     shown = ", ".join(str(arg) if isinstance(arg, Value) else repr(arg) for arg in args)
     within(len(shown), CHARACTERS, "the length of an expanded expression")
     made = Atom(args[0] if kind == "symbol" else f"{kind}({shown})")
-    inner = [arg.kinds() for arg in args if isinstance(arg, Value) and kind != "E"]
+    inner = [arg.kinds() for arg in args if isinstance(arg, Value) and kind not in _SEALED]
     made.kind, made.args, made.kinds = kind, args, frozenset({kind}).union(*inner)
     return term(((made, power.numerator if power.denominator == 1 else power),))
 
@@ -231,6 +239,31 @@ def atom(kind: str, *args: Any, power: int | Fraction = 1) -> Value:
 def read(name: str, qualifier: str | None = None, slopes: Iterable[str] = ()) -> Value:
     """Return a quantity that is read at one step, differentiated in these parameters."""
     return atom("read", name, qualifier, tuple(sorted(slopes)))
+
+
+def expected(x: Value, policy: str | None = None) -> Value:
+    """Return the mean of x at step 0, on an MDP that is not given."""
+    return atom("E", policy, x) if x else ZERO
+
+
+def averaged(x: Value) -> Value:
+    """Return the average of x over time, on a continuing task that is not given."""
+    return atom("average", None, x) if x else ZERO
+
+
+def bias(x: Value) -> Value:
+    """Return the h with h = x − average(x) + P·h in the mean, and with average(h) = 0."""
+    return atom("bias", None, x) if x else ZERO
+
+
+def within_atoms(atoms: Iterable[Atom]) -> set[Atom]:
+    """Return these atoms and all that are inside them, even inside a mean."""
+    found, pending = set[Atom](), list(atoms)
+    while pending:
+        if (each := pending.pop()) not in found:
+            found.add(each)
+            pending += [a for arg in each.args if isinstance(arg, Value) for a in arg.atoms()]
+    return found
 
 
 def solved(system: int, state: str, slopes: Iterable[str] = ()) -> Value:
@@ -293,8 +326,36 @@ def _primes(positive: Fraction) -> Counter[int]:
 
 def scored(x: Value, name: str) -> Value:
     """Return the quantity whose mean is the derivative of E(x), by the likelihood ratio."""
-    score = read("pi").diff(name) * read("pi") ** -1
-    return x.diff(name) + x * apply("discounted", score, ONE)
+    return x.diff(name) + x * apply("discounted", _score(name), ONE)
+
+
+def _score(name: str) -> Value:
+    return read("pi").diff(name) * read("pi") ** -1
+
+
+def _mean_slope(each: Atom, name: str) -> Value:
+    policy, x = each.args
+    # The second policy does not depend on the parameters.
+    return expected(scored(x, name) if policy is None else x.diff(name), policy)
+
+
+def _poisson_slope(x: Value, name: str) -> Value:
+    """Return ∂x + ∂P·h, in the mean, for the bias h of x.
+
+    The Poisson equation g + h = x + P·h has the derivative ∂g + ∂h = (∂x + ∂P·h) + P·∂h. So ∂g is
+    the average of this quantity, and ∂h is its bias, up to a constant.
+    """
+    return scored(x, name) + _score(name) * apply("ahead", bias(x))
+
+
+def _bias_slope(each: Atom, name: str) -> Value:
+    # The constant keeps the average at 0: it is −∂d·h, and ∂d·h = d·∂P·bias(h).
+    shift = averaged(_score(name) * apply("ahead", bias(_itself(each))))
+    return bias(_poisson_slope(each.args[1], name)) - shift
+
+
+def _no_slope(each: Atom, name: str) -> Value:
+    raise NotShown("with no model, a limit is not differentiated")
 
 
 def _itself(each: Atom) -> Value:
@@ -325,5 +386,8 @@ _SLOPES: dict[str, Callable[[Atom, str], Value]] = {
     "stop": lambda each, name: ZERO,
     **dict.fromkeys(["ahead", "behind", *OF_THE_EPISODE], _linear_slope),
     **dict.fromkeys(["discounted", "trace"], _sum_slope),
-    "E": lambda each, name: apply("E", scored(each.args[0], name)),
+    "E": _mean_slope,
+    "average": lambda each, name: averaged(_poisson_slope(each.args[1], name)),
+    "bias": _bias_slope,
+    "words": _no_slope,
 }

@@ -116,17 +116,3 @@ def test_a_limit_is_not_proved_by_assuming_that_episodes_end():
 def test_a_total_has_no_value_where_an_average_has_one(claim, at):
     with pytest.raises(symgrad.InputError, match="weight 1 may diverge"):
         symgrad.decide(claim, at=at)
-
-
-@pytest.mark.parametrize(
-    ("claim", "form"),
-    [
-        (THEOREMS["forward and backward views"], "trace"),
-        (THEOREMS["per-decision importance sampling"], "a weight that depends on the step"),
-        (THEOREMS["performance difference"], "a second policy"),
-        (THEOREMS["average reward"], "average"),
-    ],
-)
-def test_a_form_that_needs_a_model_says_that_it_has_no_certificate(claim, form, tmp_path):
-    with pytest.raises(symgrad.NoCertificate, match=f"with {form} and no model has no certificate"):
-        symgrad.decide(claim).write_certificate(tmp_path / "proof.json")

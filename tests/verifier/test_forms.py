@@ -235,9 +235,6 @@ REFUSED = [
     (_with_point(STAY, p="1/2"), "E(0*product(1 + R)) == 0", "diverge"),
     (STAY | {"ranges": {"p": "(0, 1)", "c": "[-2, 1]"}}, "E(0*product(c*R)) == 0", "diverge"),
     (RING, "E(0*discounted(trace(1, 4), 1/2)) == 0", "diverge"),
-    (None, "E(0*discounted(R, sigmoid(R))) == 0", "depends on the step"),
-    (None, "E(behind(R)) == E(R)", "words do not cover behind"),
-    (None, "average(R) == average(R)", "one model"),
 ]
 
 
@@ -303,7 +300,7 @@ def test_a_models_own_name_wins_and_is_pointed_out():
 
 
 def test_a_counterexample_may_use_forms_that_words_do_not_cover():
-    certificate = honest("E(total(behind(R))) == J")
+    certificate = honest("E(abs(total(R))) == J")
     assert certificate["verdict"] == "refuted" and refusal(certificate) is None
 
 

@@ -17,14 +17,6 @@ WITHOUT_CERTIFICATE = {
     "practice_where_it_ends": "searched for",
     "practice_which_discount": "searched for",
     "practice_which_weighting": "searched for",
-    "theory_average_reward": "no model",
-    "theory_clipped_traces": "no model",
-    "theory_dice": "no model",
-    "theory_emphatic": "no model",
-    "theory_importance_sampling": "no model",
-    "theory_performance_difference": "no model",
-    "theory_survey": "no model",
-    "theory_traces": "no model",
 }
 # Written by release 0.1.0. Never regenerate them: every later release must open them.
 STORED = sorted(Path(__file__).with_name("format_1").glob("*.json"))

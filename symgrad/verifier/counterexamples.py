@@ -1,0 +1,114 @@
+"""One model that settles a claim with no model. It must be a model that the claim speaks of."""
+
+from typing import Any
+
+from symgrad.verifier.box import Box, Hints
+from symgrad.verifier.checks import Claim, Setting
+from symgrad.verifier.every_model import (
+    INDICES,
+    LIMIT_RANGE,
+    SYMBOLS,
+    TABLES,
+    general_ranges,
+    is_continuing,
+    tables_in,
+)
+from symgrad.verifier.model import KEYS, Model
+from symgrad.verifier.operations import QUANTITIES
+from symgrad.verifier.ranges import read_ranges
+from symgrad.verifier.refusals import names, need, table
+from symgrad.verifier.signs import POSITIVE
+from symgrad.verifier.state_means import SECOND_POLICY
+from symgrad.verifier.syntax import Tree
+from symgrad.verifier.vocabulary import GREEK
+
+
+def counterexample(claim: Claim, evidence: dict[str, Any], hints: Hints) -> Setting:
+    """Return the evidence's model on the claim's ranges, if it is one that the claim speaks of."""
+    data = table(evidence.get("model"), "the counterexample", KEYS)
+    parameters = set(names(data.get("parameters", []), "parameters"))
+    reserved = parameters & {*SYMBOLS, *TABLES, *QUANTITIES, *GREEK}
+    need(not reserved, "a parameter of the counterexample has a name that the claim may use")
+    need(data.get("transitions"), "a counterexample needs a state that is not terminal")
+    need("discount" not in data, "the discount of a counterexample is gamma")
+    _require_general_tables(data)
+    ranges = general_ranges(evidence)
+    own = table(data.get("ranges", {}), "ranges", {*parameters, *SYMBOLS})
+    read_ranges(own)
+    own = {name: span for name, span in own.items() if name in parameters}
+    # With only the claim's symbols declared, no parameter can be used outside the policy.
+    environment = {key: data[key] for key in data.keys() - {"policy", "logits"}}
+    Model(environment | {"default_policy": "uniform"}, Box(read_ranges(ranges), (), Hints({})))
+    if "limit" in claim.operations():
+        # A limit in γ or λ is taken on one MDP, so no entry may use them.
+        free = dict.fromkeys(parameters, "(-oo, oo)")
+        Model(data | {"discount": 0}, Box(read_ranges(free | own), parameters, Hints({})))
+    declared = {"declared": dict.fromkeys(ranges, LIMIT_RANGE)}
+    setting = Setting(data | {"ranges": own | ranges}, evidence | declared, hints)
+    model = setting.whole.model
+    _require_hypotheses(model)
+    for name in sorted(tables_in(claim)):
+        need(name in model.tables, f"the counterexample has no {name}")
+    if SECOND_POLICY in tables_in(claim):
+        _require_second_policy(model)
+    if is_continuing(claim):
+        _require_irreducible(model)
+    return setting
+
+
+def _require_general_tables(data: dict[str, Any]) -> None:
+    """Reject unless b depends on the state alone, and the others on it and the action."""
+    for name, rows in table(data.get("functions", {}), "functions", TABLES).items():
+        for row in table(rows, name).values():
+            cells = row.values() if name != "b" and isinstance(row, dict) else [row]
+            need(not any(isinstance(cell, dict) for cell in cells), f"{name} depends on too much")
+
+
+def _require_hypotheses(model: Model) -> None:
+    """Reject a model that a proof of the same claim could leave out by its hypotheses."""
+    for state, chance in model.start.items():
+        starts_ended = state in model.terminal and bool(chance)
+        need(not starts_ended, "a counterexample must start in a non-terminal state")
+    for state in model.actions:
+        for chance in model.choices(None, state).values():
+            if chance:
+                model.box.require(chance, POSITIVE, "the policy of a counterexample")
+
+
+def _require_second_policy(model: Model) -> None:
+    for state in model.actions:
+        for action, chance in model.choices(SECOND_POLICY, state).items():
+            is_taken = bool(model.choices(None, state)[action])
+            need(is_taken == bool(chance), "mu must be positive on the same actions as pi")
+            if is_taken:
+                model.box.require(chance, POSITIVE, "the second policy of a counterexample")
+
+
+def _require_irreducible(model: Model) -> None:
+    need(not model.terminal, "a counterexample about averages must have no terminal state")
+    chain = model.matrix(None, model.actions)
+    connected = all(model.leads_to({goal}, chain) for goal in chain)
+    need(connected, "a counterexample about averages must have an irreducible chain")
+
+
+def chosen_indices(claim: Claim, setting: Setting) -> dict[str, str]:
+    """Return the parameters of a counterexample that stand for i and j."""
+    given = table(setting.evidence.get("indices", {}), "indices", INDICES)
+    indices = {name: name for name in sorted(claim.named_parameters())} | given
+    for parameter in indices.values():
+        need(parameter in setting.parameters, "i and j must stand for parameters of the model")
+    return indices
+
+
+def on_counterexample(claim: Claim, setting: Setting, indices: dict[str, str]) -> Claim:
+    """Return the claim with i and j replaced, if the model has the parameters that it needs."""
+    has_vectors = claim.operations() & {"grad", "hessian"}
+    need(setting.parameters or not has_vectors, "a vector needs parameters")
+    return claim._replace(operands=tuple(_renamed(tree, indices) for tree in claim.operands))
+
+
+def _renamed(tree: Tree, indices: dict[str, str]) -> Tree:
+    parts = [_renamed(part, indices) if isinstance(part, tuple) else part for part in tree]
+    if tree[0] in ("partial", "[]"):
+        parts[2] = indices[tree[2]]
+    return tuple(parts)

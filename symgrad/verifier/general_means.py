@@ -1,0 +1,118 @@
+"""Expectations on every MDP. Each stays an atom until the two sides are compared as words."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from symgrad.verifier.batches import by_moments
+from symgrad.verifier.box import Box, Range
+from symgrad.verifier.continuing import Continuing
+from symgrad.verifier.convergence import Weights
+from symgrad.verifier.formulas import Context, Expectation, Policy, Reader
+from symgrad.verifier.polynomials import Atom
+from symgrad.verifier.refusals import NotShown, Rejected, need
+from symgrad.verifier.separation import Inseparable, Separation
+from symgrad.verifier.state_means import MU, PI, StateMeans, is_free_of_theta
+from symgrad.verifier.unfolding import is_step
+from symgrad.verifier.values import (
+    BRANCHES,
+    OF_THE_MDP,
+    ONE,
+    STEP,
+    ZERO,
+    Value,
+    apply,
+    averaged,
+    expected,
+    total,
+    within_atoms,
+)
+from symgrad.verifier.word_limits import limits_of_words
+from symgrad.verifier.words import as_value, normal_form
+
+
+class OnEveryModel(Reader):
+    def __init__(self, box: Box, starts_alive: bool, continuing: bool) -> None:
+        super().__init__(box, box.symbol("gamma"), list(box.live))
+        self.starts_alive, self.continuing = starts_alive, continuing
+        self.weights = Weights(box, continuing)
+        self._means = (
+            Continuing(self.discount) if continuing else StateMeans(self.discount, starts_alive)
+        )
+
+    def entry(self, quantity: str, place: Sequence[str]) -> Value:
+        raise Rejected("an entry needs a model")
+
+    def branch(self, context: Context, kind: str, x: Value, tie: Value = ZERO) -> Value:
+        if not x.kinds() & (STEP | OF_THE_MDP):
+            # A constant that keeps to one side is decided inside an expectation too.
+            with suppress(NotShown):
+                return self.box.branch(kind, x, tie)
+        return super().branch(context, kind, x, tie)
+
+    def limit(self, formula: Callable[[Reader], Value], symbol: str, point: Value) -> Value:
+        need(0 <= point.rational() <= 1, "with no model, a limit is taken at a point of [0, 1]")
+        # The symbol is bound, so its range in the claim has no say.
+        box = Box(self.box.ranges | {symbol: Range(ZERO, ONE)}, self.box.live, self.box.hints)
+        inner = OnEveryModel(box, self.starts_alive, self.continuing)
+        form = normal_form(formula(inner), inner._means.expanded)
+        self.weights.add_from_limit(inner.weights, symbol)
+        return as_value(limits_of_words(form, symbol, point, self.box, self.continuing))
+
+    def mean(self, body: Value, expectation: Expectation) -> Value:
+        sampling = expectation.sampling
+        separation = Separation(partial(self.weights.add, sampling.policy))
+        self._require_defined(body, expectation)
+        try:
+            for x, weight in expectation.sums:
+                self.weights.written.add(str(weight))
+                separation.of(apply("discounted", x or ONE, weight))
+            if sampling.is_average:
+                return averaged(separation.in_the_long_run(body))
+            mean = partial(self._of_episodes, sampling.policy)
+            return by_moments(separation.at_the_start(body), sampling, mean)
+        except Inseparable:
+            raise NotShown("words cover no formula that needs whole episodes") from None
+
+    def _require_defined(self, body: Value, expectation: Expectation) -> None:
+        for value, allowed, what in expectation.signs:
+            parts = value.split(is_step)
+            powers = [dict(monomial).keys() <= (PI * MU).atoms() for monomial in parts]
+            need(powers == [True], f"{what} must be a multiple of powers of pi and mu")
+            self.box.require(total(parts.values()), allowed, what)
+        values = [each.args for value in expectation.value_functions for each in value.atoms()]
+        if self.continuing:
+            policies = {expectation.sampling.policy, *(policy for _, policy, _ in values)}
+            need(policies == {None}, "on a continuing task, words cover only the policy pi")
+        if any(name in ("V", "Q") for name, _, _ in values):
+            self.weights.written.add(str(self.discount))
+            self.weights.add(None, self.discount)
+        for each in within_atoms(body.atoms()):
+            # The derivative of the mean would pass through the root unchecked.
+            is_root = each.kind == "sqrt" and each.kinds & OF_THE_MDP
+            need(not is_root, "words cover no root of an expectation inside another")
+            self.box.on_kink |= each.kind in BRANCHES and _may_move(each)
+
+    def _of_episodes(self, policy: Policy, *factors: Value) -> Value:
+        """Return the mean of a product of quantities, each on its own episode from one start."""
+        for factor in factors:
+            self.weights.add_products(policy, factor)
+        if len(factors) == 1:
+            return expected(factors[0], policy)
+        vanishes = any(not self._means.of(factor, policy) for factor in factors)
+        need(vanishes, "words cover a product of two means given the prompt only if one is 0")
+        return ZERO
+
+    def plain(self, value: Value) -> Value:
+        """Return the same value with no MDP in it, which needs all of its words to cancel."""
+        form = dict(normal_form(value, self._means.expanded))
+        need(form.keys() <= {()}, "the normal form of the difference depends on the MDP")
+        return form.get((), ZERO)
+
+
+def _may_move(branch: Atom) -> bool:
+    """Return whether the argument of a branch may depend on the parameters."""
+    return any(
+        each.kind in OF_THE_MDP or (each.kind == "read" and not is_free_of_theta(each))
+        for each in within_atoms([branch])
+    )

@@ -1,0 +1,203 @@
+"""The mean of a step quantity from each state of any MDP, as a sum of words.
+
+Each rule is an identity wherever episodes end and the sums converge. A mean under the second
+policy μ is one under π with the likelihood ratio μ/π at each step. Of a branch such as max(x, 0)
+nothing is used but what it reads.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cache, reduce
+
+from symgrad.verifier.formulas import TABLE, Policy
+from symgrad.verifier.polynomials import Atom, Monomial, times
+from symgrad.verifier.refusals import need
+from symgrad.verifier.unfolding import is_step, unfold
+from symgrad.verifier.values import (
+    BRANCHES,
+    ONE,
+    OTHER_STEPS,
+    ZERO,
+    Value,
+    apply,
+    atom,
+    read,
+    scored,
+    term,
+    within_atoms,
+)
+from symgrad.verifier.words import (
+    ONES,
+    Product,
+    Vector,
+    as_number,
+    collected,
+    gap,
+    scaled,
+    second_matrix,
+    without_gap,
+)
+
+SECOND_POLICY = "mu"
+PI, MU = read("pi"), read(TABLE + SECOND_POLICY)
+(_RATIO,) = (MU * PI**-1).top
+_LOGARITHMS = {str(apply("logabs", chance)) for chance in (PI, MU)}
+_SECOND = ("mu", ())
+_STATE_VALUES, _ACTION_VALUES = ("V", "V_diff"), ("Q", "Q_diff")
+
+
+def under_pi(value: Value, policy: Policy) -> Value:
+    """Return what has the same mean over one step of π, as the value has under this policy."""
+    return value if policy is None else value * term(_RATIO)
+
+
+def constant_rate(weight: Value) -> Value | None:
+    """Return c if M[weight] is c times the transition matrix of either policy, or else None."""
+    parts = weight.split(is_step)
+    if len(parts) > 1 or not parts.keys() <= {(), _RATIO}:
+        return None
+    return next(iter(parts.values()), ZERO)
+
+
+def is_free_of_theta(each: Atom) -> bool:
+    """Return whether an atom that is read is a reward, a table, or a value of the second policy."""
+    name, policy, _ = each.args
+    return name == "R" or name.startswith(TABLE) or policy is not None
+
+
+def _names_read(each: Atom) -> set[str]:
+    return {inner.args[0] for inner in within_atoms([each]) if inner.kind == "read"}
+
+
+def _is_of_the_state(each: Atom) -> bool:
+    return each.kind == "bias" or _names_read(each) <= {*_STATE_VALUES, TABLE + "b"}
+
+
+def _is_covered(each: Atom) -> bool:
+    is_branch = each.kind in BRANCHES and not each.kinds & OTHER_STEPS
+    return is_branch or each.kind in ("read", "bias") or each in _LOGARITHMS
+
+
+def _taken(monomial: Monomial, names: tuple[str, ...]) -> tuple[Atom, Monomial] | None:
+    """Return a bias, or else the highest derivative of one of these values; and the rest."""
+    biases = [each for each, _ in monomial if each.kind == "bias"]
+    values = [each for each, _ in monomial if each.kind == "read" and each.args[0] in names]
+    if not biases and not values:
+        return None
+    chosen = biases[0] if biases else max(values, key=lambda each: len(each.args[2]))
+    return chosen, times(monomial, ((chosen, -1),))
+
+
+class StateMeans:
+    def __init__(self, discount: Value, starts_alive: bool) -> None:
+        self._discount, self._starts_alive = discount, starts_alive
+        self._product_mean = cache(self._unfolded)
+
+    def expanded(self, mean: Atom) -> Iterator[Product]:
+        """Yield the terms of an expectation."""
+        policy, body = mean.args
+        for word, f in self.of(body, policy):
+            # d0·v[1] is the chance of starting in a non-terminal state.
+            sure = without_gap(word, f) if self._starts_alive and word == ONES else ZERO
+            yield (), sure
+            yield as_number(word, f - sure)
+
+    def of(self, body: Value, policy: Policy = None) -> Vector:
+        """Return the mean from each state of a step quantity that does not look back."""
+        parts = body.split(is_step).items()
+        return collected(x for m, c in parts for x in scaled(self._product_mean(m, policy), c))
+
+    def _unfolded(self, monomial: Monomial, policy: Policy) -> Vector:
+        """Return the mean of a product of step atoms. Its own term gives a geometric series."""
+        terms, found = unfold(monomial), Vector()
+        for later, now in terms.items():
+            if later == monomial:
+                continue
+            for read_now, scale in under_pi(now, policy).split(is_step).items():
+                following = None if later is None else self._product_mean(later, policy)
+                found += scaled(self._step(read_now, following), scale)
+        if not terms.get(monomial):
+            return collected(found)
+        return self._summed(under_pi(terms[monomial], policy), collected(found))
+
+    def _summed(self, weight: Value, vector: Vector) -> Vector:
+        """Return (I − M[weight])⁻¹·vector."""
+        rate = constant_rate(weight)
+        if rate is None:
+            (letter,) = atom("weight", weight).top
+            return [((("N", letter), *word), f) for word, f in vector]
+        if any(map(is_step, weight.atoms())):
+            return _by_second_policy(lambda matrix: (ONE - rate * matrix) ** -1, vector)
+        return [(word, f * (ONE - rate * gap(word)) ** -1) for word, f in vector]
+
+    def _step(self, now: Monomial, following: Vector | None) -> Vector:
+        """Return the mean over one step of now·ahead(following), or of `now` alone."""
+        covered = all(_is_covered(each) for each, _ in now)
+        need(covered, "of functions of a step, words cover only branches, log(pi) and log(mu)")
+        if any(a.kind == "read" and a.args[2] and is_free_of_theta(a) for a, _ in now):
+            return []  # Only the policy depends on the parameters.
+        state = tuple(pair for pair in now if _is_of_the_state(pair[0]))
+        rest = times(now, state, -1)
+        vector = self._last_step(rest) if following is None else self._moved(rest, following)
+        return self._diagonal(state, vector)
+
+    def _moved(self, now: Monomial, vector: Vector) -> Vector:
+        """Return M[now]·vector."""
+        if not now:
+            return [(word, f * gap(word)) for word, f in vector]
+        if now == _RATIO:
+            return _by_second_policy(lambda matrix: matrix, vector)
+        return [((("M", now), *word), f) for word, f in vector]
+
+    def _last_step(self, now: Monomial) -> Vector:
+        """Return the mean over one step of a product with no factor of the state alone."""
+        if now == _RATIO:
+            return [(ONES, ONE)]  # μ sums to 1.
+        match times(now, *PI.top):
+            case ((each, 1),) if each.kind == "read" and each.args[0] == "pi" and each.args[2]:
+                return []  # π sums to 1, so its derivatives sum to 0.
+        found = _taken(now, _ACTION_VALUES)
+        if found is None or any("R" in _names_read(each) for each, _ in now):
+            return [((("v", now),), ONE)]
+        # All else is known once the action is, so Q may stand as its Bellman target.
+        value, rest = found
+        name, policy, slopes = value.args
+        return self.of(term(rest) * reduce(Value.diff, slopes, self._target(name, policy)))
+
+    def _target(self, name: str, policy: Policy) -> Value:
+        """Return the quantity whose mean, given the state and the action, is this action value."""
+        return read("R") + self._discount * apply("ahead", read("V", policy))
+
+    def _state_value(self, value: Atom) -> Vector:
+        """Return a state value, or a derivative of one."""
+        _, policy, slopes = value.args
+        returned = apply("discounted", read("R"), self._discount)
+        return self.of(reduce(scored, slopes, returned), policy)
+
+    def _diagonal(self, state: Monomial, vector: Vector) -> Vector:
+        """Return D[state]·vector. Diagonals that touch are merged, and D[V] times all ones is V."""
+        if not state:
+            return vector
+        found = Vector()
+        for word, f in collected(vector):
+            touching = ZERO
+            if word[0][0] == "D":
+                touching = without_gap(word, f)
+                found += self._diagonal(times(state, word[0][1]), [(word[1:], touching)])
+            elif word == ONES and (taken := _taken(state, _STATE_VALUES)):
+                touching, (value, rest) = without_gap(word, f), taken
+                found += self._diagonal(rest, scaled(self._state_value(value), touching))
+            found.append(((("D", state), *word), f - touching))
+        return found
+
+
+def _by_second_policy(function: Callable[[Value], Value], vector: Vector) -> Vector:
+    """Return function(M[μ/π])·vector. Two functions of that matrix multiply where they touch."""
+    constant, found = function(ZERO), Vector()
+    for word, f in vector:
+        touching = without_gap(word, f) if word[0] == _SECOND else ZERO
+        longer, apart = (_SECOND, *word), f - touching
+        found += [
+            (word, touching * function(second_matrix(word)) + apart * constant),
+            (longer, apart * (function(second_matrix(longer)) - constant)),
+        ]
+    return collected(found)
