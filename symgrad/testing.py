@@ -13,10 +13,10 @@ from symgrad.api.mdp import MDP
 from symgrad.api.reports import Report, Verdict
 from symgrad.api.requests import optional_home
 from symgrad.api.restrictions import restriction
-from symgrad.checks.conditions import ascent_claim
 from symgrad.checks.derivation import derive_each
 from symgrad.checks.scale import ruling_up_to_scale
 from symgrad.errors import InputError, Undecided, unknown
+from symgrad.kernel.comparisons import ascent_claim
 from symgrad.runtime.budgets import bounded
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import Node

@@ -19,6 +19,7 @@ from benchmarks import soundness
 from symgrad.checks.strategies import order
 from symgrad.results.evidence import Because, Witness
 from symgrad.results.findings import Finding
+from symgrad.results.seal import SEAL
 from symgrad.syntax import operations
 from symgrad.syntax.node import ZERO
 from symgrad.syntax.shapes import Shape
@@ -107,13 +108,18 @@ def faults_in(kind, count=12):
     return Counter(check for seed in seeds_of(kind, count) for check in trial(seed).faults)
 
 
+def by_a_faulty_rule(question, *verdict, **evidence):
+    asked = question.statement
+    return Finding(asked, *verdict, **evidence, asked=asked, seal=SEAL)
+
+
 def proves(question):
-    return Finding(question.statement, "proved", Because.SIGNED)
+    return by_a_faulty_rule(question, "proved", Because.SIGNED)
 
 
 def refutes(question):
     point = {name: span.point or ZERO for name, span in question.model.ranges.items()}
-    return Finding(question.statement, "refuted", Because.FAILS_AT_WITNESS, witness=Witness(point))
+    return by_a_faulty_rule(question, "refuted", Because.FAILS_AT_WITNESS, witness=Witness(point))
 
 
 @pytest.mark.parametrize("lie", [proves, refutes])

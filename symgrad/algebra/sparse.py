@@ -150,7 +150,7 @@ class _FloatSolver:
             # From 0, a right-hand side with few entries makes the iteration break down at once.
             first = np.random.default_rng(0).random(len(constants)) / len(constants)
             found, _ = linalg.bicgstab(
-                self._matrix, constants, first, rtol=1e-14, maxiter=_ITERATIONS
+                self._matrix, constants, x0=first, rtol=1e-14, maxiter=_ITERATIONS
             )
             if abs(self._matrix @ found - constants).max() <= 1e-12 * abs(found).max():
                 return found

@@ -14,11 +14,11 @@ from symgrad.api.restrictions import require_undecided_by_python, restriction
 from symgrad.api.slopes import with_slopes
 from symgrad.api.tables import with_table_entries
 from symgrad.api.traced import only_on_a_region, traced, with_origin
-from symgrad.checks.every_mdp import RANGES, TABLES, about_every_mdp
 from symgrad.engine.readings.limits import near_its_point
 from symgrad.engine.scope import narrowed, with_symbols
 from symgrad.errors import InputError, Undecided
 from symgrad.formats import values
+from symgrad.kernel.every_mdp import RANGES, TABLES, about_every_mdp
 from symgrad.library.updates import named_update, with_updates
 from symgrad.mdp.model import Model, blank_model
 from symgrad.mdp.recurrence import is_continuing

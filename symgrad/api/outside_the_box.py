@@ -10,7 +10,6 @@ from typing import TypeVar
 from symgrad.algebra.signs import line
 from symgrad.api.deciding import decided
 from symgrad.api.traced import with_origin
-from symgrad.checks.question import OPTIONAL_WORK
 from symgrad.engine.readings.closed import ClosedReading
 from symgrad.engine.readings.points import varied_points
 from symgrad.errors import InputError, OutOfBudget, Undecided
@@ -19,7 +18,7 @@ from symgrad.render.document.wording import relation_text
 from symgrad.results.findings import Audit, Finding, Multiple
 from symgrad.results.origins import origins
 from symgrad.results.statements import Quantifier, Scope
-from symgrad.runtime.work import attempt, progress
+from symgrad.runtime.work import OPTIONAL_WORK, attempt, progress
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import Ranges, pinned
 from symgrad.syntax.node import Node
@@ -47,7 +46,7 @@ def finding_outside(
     found = attempt(_WORK, lambda: next(settling, None))
     if found is None:
         return None
-    return replace(found, statement=found.statement.claiming(_explained(found.claim, inside)))
+    return found.with_remarks(_explained(found.claim, inside))
 
 
 def audit_outside(inside: Audit, asked: Model, at_point: Callable[[Ranges], Audit]) -> Audit:

@@ -21,12 +21,12 @@ from symgrad.api.traced import OnlyFigures
 from symgrad.api.trees import symbol_name
 from symgrad.checks import audit as audits
 from symgrad.checks import derivation
-from symgrad.checks.conditions import COMPARED
 from symgrad.checks.decide import require_claim
 from symgrad.checks.unknowns import ranges, stopping
 from symgrad.engine.scope import narrowed, symbol_of
 from symgrad.errors import InputError
 from symgrad.formats import values
+from symgrad.kernel.comparisons import COMPARED
 from symgrad.library.updates import DEFAULT_UPDATE
 from symgrad.mdp.model import Model
 from symgrad.results import findings

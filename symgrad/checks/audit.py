@@ -10,7 +10,6 @@ from functools import partial
 from typing import TypeVar
 
 from symgrad.checks.claims import relation
-from symgrad.checks.conditions import ascent_claim
 from symgrad.checks.decide import decide
 from symgrad.checks.multiples import positive_multiple
 from symgrad.checks.question import Decide
@@ -19,8 +18,9 @@ from symgrad.engine.cases import Cases, Components, by_cases, closed_forms
 from symgrad.engine.scope import with_symbols
 from symgrad.engine.undiscounted import results_at_one
 from symgrad.errors import InputError, Undecided
+from symgrad.kernel import rules
+from symgrad.kernel.comparisons import ascent_claim
 from symgrad.mdp.model import Model
-from symgrad.results.evidence import Because
 from symgrad.results.findings import Audit, Finding, Multiple, Relation
 from symgrad.results.statements import Hypothesis, Scope, Statement
 from symgrad.results.steps import SideBySide
@@ -82,8 +82,8 @@ def _as_a_stage(statement: Statement, check: Decide = decide) -> Finding:
         # Closed forms that an audit does not show would take long to send from a child process.
         found = check(statement)
         if found.gradient is None:
-            return replace(found, facts=())
-        return replace(found, gradient=replace(found.gradient, field=None, asymmetry=None))
+            return found.showing(())
+        return found.showing(found.facts, replace(found.gradient, field=None, asymmetry=None))
 
     try:
         return _stage("verdict", statement, verdict)
@@ -118,7 +118,7 @@ def _verdicts(model: Model, update: Node, objective: Node) -> Audit:
     progress("checking whether the update ever opposes the gradient")
     ascends = Statement(ascent_claim(update, gradient), scope)
     if (multiple or equality).ruling == "proved":
-        ascent = Finding(ascends, "proved", Because.PARALLEL)
+        ascent = rules.parallel(ascends, multiple or equality)
     else:
         ascent = _as_a_stage(ascends, _with_moderate_work)
     found = Audit(update, objective, scope, ascent, equality, multiple, symmetry)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from symgrad.checks import trained
 from symgrad.engine.cases import Cases, Components, evaluate
 from symgrad.engine.readings.closed import ClosedReading
 from symgrad.engine.readings.words.slopes import AVERAGE_REWARD
 from symgrad.engine.scope import with_symbols
 from symgrad.errors import OutOfBudget, Undecided
+from symgrad.kernel import trained
 from symgrad.mdp.dynamics import MayDiverge
 from symgrad.mdp.model import Model
 from symgrad.mdp.recurrence import is_continuing

@@ -6,17 +6,17 @@ from functools import partial
 from symgrad.algebra.field.elements import Element
 from symgrad.algebra.sign_sets import NON_NEGATIVE, ZERO
 from symgrad.algebra.signs.constants import compare, constant_sign
-from symgrad.checks.conditions import decide_sign
-from symgrad.checks.question import OPTIONAL_WORK, Decide
+from symgrad.checks.question import Decide
 from symgrad.engine.cases import by_cases
 from symgrad.engine.readings.closed import ClosedReading
 from symgrad.engine.readings.numbers import on_numbers
 from symgrad.engine.readings.points import simple_points
 from symgrad.errors import InputError, Undecided
+from symgrad.kernel.comparisons import decide_sign
 from symgrad.mdp.model import Model
 from symgrad.results.findings import Multiple
 from symgrad.results.statements import Statement
-from symgrad.runtime.work import attempt
+from symgrad.runtime.work import OPTIONAL_WORK, attempt
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import pinned
 from symgrad.syntax.node import Node
@@ -27,6 +27,10 @@ _COMPONENTS_COMPARED = 8
 
 def positive_multiple(equality: Statement, decide: Decide) -> Multiple:
     """The answer for the two sides of `update == gradient`, on that statement's scope."""
+    return _positive_multiple(equality, decide)._replace(of=equality)
+
+
+def _positive_multiple(equality: Statement, decide: Decide) -> Multiple:
     model, (update, gradient) = equality.scope.model, equality.claim.args
     assert model is not None
     closed = partial(_by_closed_forms, model, update, gradient)

@@ -14,11 +14,11 @@ from symgrad.algebra.signs.constants import compare
 from symgrad.algebra.signs.on_ranges import signs
 from symgrad.algebra.signs.planar import breaks_along, critical_values, planar_signs
 from symgrad.algebra.signs.zeros import breakpoints, coordinate_of
-from symgrad.checks.conditions import Comparison, comparisons, decide_sign
 from symgrad.engine.cases import Cases, by_cases, ignores_relations, relating_if_needed
 from symgrad.engine.readings.closed import ClosedReading
 from symgrad.engine.undiscounted import how_to_leave_out, results_at_one
 from symgrad.errors import InputError, OutOfBudget, Undecided, how_to_fix, unknown
+from symgrad.kernel.comparisons import Comparison, comparisons, decide_sign
 from symgrad.mdp.model import Model
 from symgrad.results.findings import Region
 from symgrad.results.statements import Scope, Statement

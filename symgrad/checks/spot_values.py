@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from symgrad.algebra.signs import line
-from symgrad.checks.question import OPTIONAL_WORK
 from symgrad.engine.cases import Cases, Components, evaluate
 from symgrad.errors import InputError, Undecided
 from symgrad.mdp.model import Model
 from symgrad.results.findings import Audit
 from symgrad.results.steps import SpotValues
 from symgrad.runtime.stages import stage
-from symgrad.runtime.work import attempt
+from symgrad.runtime.work import OPTIONAL_WORK, attempt
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import Interval, Point
 from symgrad.syntax.node import Node

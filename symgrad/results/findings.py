@@ -1,6 +1,6 @@
 """What the checks return. Each kind of result has a `scope`."""
 
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass, replace
 from enum import Enum
 from typing import Literal, NamedTuple
 
@@ -8,9 +8,10 @@ from symgrad.algebra.field.closed_form import ClosedForm
 from symgrad.algebra.signs import line
 from symgrad.engine.cases import Cases, Components
 from symgrad.results.evidence import Fact, Open, Reason, Theorem, Witness
+from symgrad.results.seal import SEAL
 from symgrad.results.statements import Scope, Statement
 from symgrad.syntax.interval import Interval, Point, Ranges
-from symgrad.syntax.node import Node
+from symgrad.syntax.node import Node, without_remarks
 
 Ruling = Literal["proved", "refuted", "undecided"]
 
@@ -67,11 +68,13 @@ class Gradient:
 
 @dataclass(frozen=True)
 class Finding:
-    """A statement with its verdict. The statement is the one that was checked, which may have
-    narrower ranges and more hypotheses than the one that was asked."""
+    """A statement with its verdict. Unless that is "undecided", it is one step of a proof tree,
+    and only a rule of the kernel can make it or change what it says."""
 
+    # As it was checked, which may be with narrower ranges and more hypotheses than were asked for.
     statement: Statement
     ruling: Ruling
+    # The rule that gave the verdict, with that rule's own data.
     reason: Reason
     facts: tuple[Fact, ...] = ()
     witness: Witness | None = None
@@ -80,10 +83,27 @@ class Finding:
     # Whether its facts are the words that hold for every MDP, and what led to those.
     by_words: bool = False
     lemmas: tuple[Fact, ...] = ()
+    # The statement that was put to the rule, and the steps that the rule used.
+    asked: Statement | None = None
+    premises: tuple["Finding", ...] = ()
+    # `dataclasses.replace` does not carry it over.
+    seal: InitVar[object] = None
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, seal: object) -> None:
         if (self.ruling == "undecided") != isinstance(self.reason, Open):
             raise RuntimeError(f"a finding cannot be {self.ruling} for the reason {self.reason}")
+        if self.ruling != "undecided" and seal is not SEAL:
+            raise RuntimeError(f"only a rule can say that a claim is {self.ruling}")
+
+    def showing(self, facts: tuple[Fact, ...], gradient: Gradient | None = None) -> "Finding":
+        """The same verdict, with other closed forms to print beside it."""
+        return replace(self, facts=facts, gradient=gradient, seal=SEAL)
+
+    def with_remarks(self, claim: Node) -> "Finding":
+        """The same verdict on the same claim, with other names and notes on its parts."""
+        if without_remarks(claim) is not without_remarks(self.claim):
+            raise RuntimeError("a verdict cannot be moved to another claim")
+        return replace(self, statement=self.statement.claiming(claim), seal=SEAL)
 
     @staticmethod
     def undecided(statement: Statement, why: str) -> "Finding":
@@ -106,6 +126,8 @@ class Multiple(NamedTuple):
     factors: tuple[Node, ...] = ()
     # Whether there is such a case. There the others' factors may be 0, or have no value.
     both_vanish: bool = False
+    # The claim `update == gradient` with the scope that the ruling is for.
+    of: Statement | None = None
 
 
 Relation = Literal["equal", "positive-multiple", "other-gradient", "not-gradient", "undecided"]

@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 # What a few lines of Python cost, in units.
 STEP = 150
+# The work allowed for a step that a verdict can do without.
+OPTIONAL_WORK = 20_000_000
 # About what a core does. It is never measured, so no choice depends on the machine or its load.
 _USUAL_PER_SECOND = 1e8
 # An estimate must be far out before it is believed.

@@ -10,7 +10,6 @@ from functools import partial
 from typing import TypeVar
 
 from symgrad.algebra.signs.constants import compare, constant
-from symgrad.checks.question import OPTIONAL_WORK
 from symgrad.checks.scale import ruling_up_to_scale
 from symgrad.engine.cases import evaluate
 from symgrad.engine.scope import with_symbols
@@ -20,6 +19,7 @@ from symgrad.mdp.model import Model
 from symgrad.results.diagnoses import Diagnosis, Fault, Symptom
 from symgrad.results.evidence import Witness
 from symgrad.runtime import work
+from symgrad.runtime.work import OPTIONAL_WORK
 from symgrad.syntax import node as nodes
 from symgrad.syntax.code import Code
 from symgrad.syntax.interval import pinned

@@ -5,8 +5,8 @@ import pytest
 import symgrad
 from symgrad import InputError, decide
 from symgrad.api.inputs import Inputs
-from symgrad.checks.every_mdp import about_every_mdp
-from symgrad.checks.strategies.words import by_normal_forms
+from symgrad.kernel.every_mdp import about_every_mdp
+from symgrad.kernel.normal_forms import reduced
 from tests.support import oracle
 from tests.support.generators import PARAMETERS, random_identity, random_model, random_point
 
@@ -155,7 +155,7 @@ def test_what_the_prover_accepts_holds_on_models_with_cycles(seed):
     if seed % 2:
         right = right.replace(" gamma", " lam", 1).replace("*Q", "*R").replace("ahead(", "(", 1)
     statement = about_every_mdp(Inputs(None).claim(f"{left} == {right}"), {})
-    accepted = by_normal_forms(statement).ruling == "proved"
+    accepted = reduced(statement).holds
     agree = [
         oracle.close(*(oracle.value(model, side, point, index) for side in (left, right)))
         for model, point in [(random_model(draw), random_point(draw)) for _ in range(3)]

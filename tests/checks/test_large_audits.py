@@ -8,14 +8,14 @@ import pytest
 import symgrad
 from symgrad import OutOfBudget, audit, decide
 from symgrad.algebra.field.elements import Field
-from symgrad.checks.claims import gradient, relation
 from symgrad.checks.claims.relation import Relation
-from symgrad.checks.conditions import comparisons
-from symgrad.checks.question import Declined, Question
+from symgrad.checks.question import Question
 from symgrad.checks.strategies.ascent import state_by_state
-from symgrad.checks.strategies.words import theorem_for_every_model
+from symgrad.checks.strategies.on_a_model import theorem_for_every_model
 from symgrad.engine import cases
 from symgrad.engine.readings.closed import ClosedReading
+from symgrad.kernel.comparisons import comparisons
+from symgrad.kernel.goals import Declined, Goal
 from symgrad.results.statements import Scope, Statement
 from symgrad.runtime import work
 from symgrad.syntax.parser import formula_vocabulary, parse
@@ -148,7 +148,7 @@ def test_the_theorem_is_not_for_another_lambda(change):
     model = symgrad.MDP(**{**maze(2), **change})._model
     claim = parse("grad(lam*J) == lam*grad(J)", formula_vocabulary(("lam",), ()))
     with pytest.raises(Declined, match="λ is a parameter of this model, or leaves"):
-        theorem_for_every_model(Question(Statement(claim, Scope.on(model)), Relation(), None))
+        theorem_for_every_model(Goal(Statement(claim, Scope.on(model))))
 
 
 def test_a_large_natural_gradient_is_read_at_a_point():
@@ -202,15 +202,14 @@ def test_fixed_points_in_many_parameters_need_no_large_closed_form():
 
 
 @pytest.mark.parametrize(
-    ("module", "name", "claim"),
-    [(gradient, "_field", "is_gradient(E(total(psi*Q)))"), (relation, "_facts", "J == J_gamma")],
+    ("name", "claim"), [("field", "is_gradient(E(total(psi*Q)))"), ("facts", "J == J_gamma")]
 )
-def test_a_witness_is_kept_when_its_closed_forms_use_up_the_work(monkeypatch, module, name, claim):
+def test_a_witness_is_kept_when_its_closed_forms_use_up_the_work(monkeypatch, name, claim):
     def endless(*_):
         while True:
             work.charge(1_000)
 
-    monkeypatch.setattr(module, name, endless)
+    monkeypatch.setattr(Goal, name, property(endless))
     assert decide(claim, symgrad.example("figure1")).verdict == "refuted"
 
 

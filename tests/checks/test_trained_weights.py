@@ -7,7 +7,7 @@ import pytest
 
 import symgrad
 from symgrad import decide, derive
-from symgrad.checks import trained
+from symgrad.kernel import trained
 from tests.support import oracle
 from tests.support.generators import PARAMETERS, random_model
 from tests.support.models import bandit

@@ -10,6 +10,7 @@ import pytest
 import symgrad
 from symgrad.coq import syntax, writer
 from symgrad.coq.folder import LIBRARY, library_files
+from symgrad.results.seal import SEAL
 from symgrad.runtime import limits
 from tests.coq.samples import CONTINUING, MINE, THREE, write_models
 
@@ -163,7 +164,7 @@ def test_a_false_claim_gets_no_evidence_even_if_it_is_said_to_be_proved(claim):
     refuted = symgrad.decide(claim, symgrad.example("figure1"))._result
     assert refuted.ruling == "refuted"
     with pytest.raises(symgrad.InputError, match="was found"):
-        writer.result_files(replace(refuted, ruling="proved"))
+        writer.result_files(replace(refuted, ruling="proved", seal=SEAL))
 
 
 def test_closed_forms_that_are_left_out_are_named(run):

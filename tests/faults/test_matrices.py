@@ -8,8 +8,8 @@ import pytest
 
 import symgrad
 from symgrad import MDP, InputError, decide, example
-from symgrad.checks import trained
 from symgrad.checks.strategies import order
+from symgrad.kernel import trained
 from tests.faults.samples import shown
 from tests.support.only_bounds import only_bounds
 

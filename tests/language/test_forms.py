@@ -9,10 +9,8 @@ import sympy
 import symgrad
 from symgrad import MDP, InputError, Undecided
 from symgrad import formulas as f
-from symgrad.checks.claims.relation import Relation
-from symgrad.checks.decide import decide
-from symgrad.checks.question import Declined, Question
-from symgrad.checks.strategies.words import theorem_for_every_model
+from symgrad.checks.strategies.on_a_model import theorem_for_every_model
+from symgrad.kernel.goals import Declined, Goal
 from symgrad.results.statements import Scope, Statement
 from symgrad.syntax.parser import formula_vocabulary, parse
 from tests.support.models import bandit, direct_loop, trap
@@ -358,9 +356,9 @@ def test_a_bad_let_is_refused(run, part, message):
 )
 def test_a_theorem_is_not_used_on_a_model_outside_its_hypotheses(model, claim):
     tree = parse(f"{claim} == 0", formula_vocabulary(model._model.ranges, model._model.functions))
-    question = Question(Statement(tree, Scope.on(model._model)), Relation(), decide)
+    goal = Goal(Statement(tree, Scope.on(model._model)))
     with pytest.raises(Declined, match=r"tables|not irreducible"):
-        theorem_for_every_model(question)
+        theorem_for_every_model(goal)
 
 
 def test_a_solve_in_too_many_parameters_is_declined_with_their_number():

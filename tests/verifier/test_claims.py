@@ -8,6 +8,7 @@ import pytest
 import symgrad
 from symgrad.certificates import finding_certificate
 from symgrad.results.evidence import Because, Open
+from symgrad.results.seal import SEAL
 from symgrad.verifier.certificate import check_text
 from tests.verifier.helpers import LOOP, algebra, altered, direct, forged, honest, refusal
 
@@ -239,4 +240,6 @@ def test_the_writer_does_not_certify_a_wrong_finding():
     wrong = symgrad.decide("J == J_gamma", symgrad.example("figure1"))._result
     for ruling, reason in (("proved", Because.SIGNED), ("undecided", Open("no reason"))):
         with pytest.raises(symgrad.NoCertificate):
-            finding_certificate(replace(wrong, ruling=ruling, reason=reason, witness=None))
+            finding_certificate(
+                replace(wrong, ruling=ruling, reason=reason, witness=None, seal=SEAL)
+            )

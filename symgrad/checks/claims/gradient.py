@@ -3,85 +3,110 @@
 import itertools
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from symgrad.algebra.antiderivative import guess_potential
 from symgrad.algebra.field.closed_form import ClosedForm
 from symgrad.algebra.sign_sets import ZERO
 from symgrad.checks import regions
-from symgrad.checks.claims.settling import in_each_case, joined, wherever_defined
-from symgrad.checks.conditions import (
+from symgrad.checks.claims.settling import by_cases, wherever_defined
+from symgrad.checks.question import ClaimKind, Decide, Question
+from symgrad.checks.strategies.order import first_finding
+from symgrad.checks.walls import potentials_join
+from symgrad.engine.cases import Cases, Components
+from symgrad.engine.readings.closed import ClosedReading
+from symgrad.errors import InputError, Undecided
+from symgrad.kernel import rules
+from symgrad.kernel.comparisons import (
     Comparison,
+    Index,
     comparisons,
-    decide_sign,
+    failing_points,
     mixed_partials,
     why_undecided,
 )
-from symgrad.checks.potentials import integrated_potential, known_potential
-from symgrad.checks.question import OPTIONAL_WORK, ClaimKind, Decide, Question
-from symgrad.checks.strategies.order import first_finding
-from symgrad.checks.walls import potentials_join
-from symgrad.engine.cases import Cases, Components, closed_forms
-from symgrad.engine.readings.closed import ClosedReading
-from symgrad.errors import Undecided
+from symgrad.kernel.goals import Declined, Unsettled
 from symgrad.library.split import known_split
-from symgrad.results.evidence import Asymmetric, Because, Fact, Open, Theorem, Witness
+from symgrad.results.evidence import Fact, Open
 from symgrad.results.findings import Asymmetry, Finding, Gradient, MixedPartial, Region
-from symgrad.results.statements import Hypothesis, Statement
-from symgrad.runtime.work import attempt, progress
+from symgrad.results.statements import Statement
+from symgrad.runtime.work import OPTIONAL_WORK, attempt, progress
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import OWN_POLICY, Node
 
-_STATES_LOOKED_AT = 50
 _ONLY_AT_THE_POINT = (
     "the mixed partials agree at the fixed parameters, "
     "but a gradient needs them to agree nearby too"
 )
+_AT_A_KINK = "a branch changes at the fixed parameters, so no derivative is known there"
 
 
 class IsGradient(ClaimKind):
     def check_shape(self, question: Question) -> None:
         question.reading.lowering.shapes.require_update(question.claim.args[0])
 
-    def likely_failures(self, question: Question) -> Iterator[Comparison]:
+    def likely_failures(self, question: Question) -> Iterator[Index]:
         """Pairs in the order that an episode meets them, since the first most affects the rest."""
-        model, dynamics = question.model, question.reading.dynamics
-        states = dynamics.reachable(OWN_POLICY, dynamics.start())[:_STATES_LOOKED_AT]
-        by_state = [nodes.names_in("symbol", *model.policy[state].values()) for state in states]
-        rank = {name: place for place, name in enumerate(model.parameters)}
-        met = (name for names in by_state for name in names if name in rank)
-        first, *others = dict.fromkeys([*met, *rank])
-        of_the_start = set(by_state[0]) if states else set()
+        rank = {name: place for place, name in enumerate(question.model.parameters)}
+        first, *others = question.parameters_as_met
+        of_the_start = set(next(iter(question.parameters_by_state), ()))
         others.sort(key=lambda name: name in of_the_start)
         pairs = itertools.chain(((first, x) for x in others), itertools.combinations(others, 2))
-        for pair in pairs:
-            yield mixed_partials(question.claim.args[0], *sorted(pair, key=rank.__getitem__))
-
-    def refuted_by(self, question: Question, failed: Comparison, witness: Witness) -> Finding:
-        return _asymmetric(question, failed, witness, OPTIONAL_WORK)
+        return (tuple(sorted(pair, key=rank.__getitem__)) for pair in pairs)
 
     def by_closed_forms(self, question: Question) -> Finding:
-        reading, statement, (update,) = question.reading, question.statement, question.claim.args
         progress("deriving the update")
-        field = _field(reading, update)
-        if reading.on_kink(update):
-            why = "a branch changes at the fixed parameters, so no derivative is known there"
-            return Finding(statement, "undecided", Open(why), gradient=Gradient(False, field))
-        if potential := attempt(OPTIONAL_WORK, lambda: known_potential(reading, update)):
-            return _symmetric(question, field, potential)
-        doubt = None
-        for pair in comparisons(reading, question.claim):
-            progress("comparing the mixed partials in {} and {}".format(*pair.parameters))
-            if not reading.read(pair.left) - reading.read(pair.right):
-                continue
-            sign = decide_sign(pair.difference(reading), ZERO)
-            if sign.ruling == "refuted":
-                return _asymmetric(question, pair, pair.witness(reading, sign), math.inf)
-            doubt = _ONLY_AT_THE_POINT if sign.ruling == "proved" else why_undecided(ZERO)
-        if doubt is not None:
-            return Finding(statement, "undecided", Open(doubt), gradient=Gradient(True, field))
-        potential = attempt(OPTIONAL_WORK, lambda: integrated_potential(reading, update))
-        return _symmetric(question, field, potential)
+        if not question.continuous:
+            details = Gradient(False, question.field)
+            return Finding(question.statement, "undecided", Open(_AT_A_KINK), gradient=details)
+        if found := attempt(OPTIONAL_WORK, lambda: _by_a_known_potential(question)):
+            return found
+        try:
+            symmetric = rules.symmetric_partials(question)
+        except Unsettled as unsettled:
+            return _by_a_witness(question, unsettled.position)
+        return attempt(OPTIONAL_WORK, lambda: _by_integration(question)) or symmetric
+
+    def illustrated(self, question: Question, found: Finding) -> Finding:
+        if found.witness is None or found.gradient != Gradient(continuous=True):
+            return found
+        return _with_mixed_partials(question, found, OPTIONAL_WORK)
+
+
+def _by_a_known_potential(question: Question) -> Finding | None:
+    """Tries f for an update that is written as grad(f), and then the model's objectives."""
+    plain = nodes.without_remarks(question.claim.args[0])
+    candidates = [plain.args[0]] if plain.op == "grad" else []
+    if question.model.transitions:
+        candidates += [Node("J_gamma"), Node("J")]
+    for candidate in candidates:
+        with suppress(Declined, InputError, Undecided):
+            return rules.has_the_potential(question, candidate)
+    return None
+
+
+def _by_integration(question: Question) -> Finding | None:
+    reading, (update,) = question.reading, question.claim.args
+    field = {name: reading.read(update, name) for name in reading.model.parameters}
+    with suppress(Declined, InputError, Undecided, ZeroDivisionError):
+        if (guess := guess_potential(reading.scalars, field)) is not None:
+            return rules.has_the_potential(question, guess.node())
+    return None
+
+
+def _by_a_witness(question: Question, first: int) -> Finding:
+    """Looks for a point where mixed partials differ, from the first pair that is not identical."""
+    doubt = _ONLY_AT_THE_POINT
+    for pair in itertools.islice(comparisons(question.reading, question.claim), first, None):
+        if difference := question.difference(pair):
+            if points := failing_points(difference, ZERO):
+                found = rules.fails_in_closed_form(question, pair.parameters, *points)
+                return _with_mixed_partials(question, found, math.inf)
+            doubt = why_undecided(ZERO)
+    details = Gradient(True, question.field)
+    return Finding(question.statement, "undecided", Open(doubt), gradient=details)
 
 
 def check(statement: Statement, decide: Decide) -> Finding:
@@ -92,27 +117,17 @@ def check(statement: Statement, decide: Decide) -> Finding:
 
 def on_its_cases(statement: Statement, decide: Decide) -> Finding:
     """The finding on one model, which may leave out γ = 1 without a look at it."""
-    cases = in_each_case(statement, IsGradient(), decide)
-    finding = joined(cases)
-    details = replace(finding.gradient or Gradient(continuous=False), field=_whole_field(cases))
-    if len(cases.results) > 1:
-        details = replace(details, continuous=False, potential=None)
+    finding, cases = by_cases(statement, IsGradient(), decide)
+    assert finding.gradient is not None
+    details = replace(finding.gradient, field=_whole_field(cases))
     if finding.ruling != "refuted" and cases.splits_a_parameter:
-        why = (
-            f"no mixed partials were found to differ within any of its {len(cases.results)} cases, "
-            "but a branch changes with the parameters, and continuity is never claimed across one"
-        )
-        finding = replace(finding, ruling="undecided", reason=Open(why), theorems=())
         details = replace(details, piecewise=_is_piecewise_gradient(cases))
-    if finding.ruling == "proved" and cases.model.fixed_parameters:
-        nearby = finding.scope.assuming(Hypothesis.NEARBY_PARAMETERS)
-        finding = replace(finding, statement=statement.over(nearby))
     if finding.ruling == "refuted" and details.asymmetry is not None:
         agreement = attempt(OPTIONAL_WORK, lambda: _agreement(finding.statement))
         case = next(case for case, found in cases.results if found.witness is finding.witness)
         asymmetry = details.asymmetry._replace(case=case)
         details = replace(details, agreement=agreement, asymmetry=asymmetry)
-    return replace(finding, gradient=details)
+    return finding.showing(finding.facts, details)
 
 
 def _is_piecewise_gradient(cases: Cases[Finding]) -> bool:
@@ -147,42 +162,17 @@ def _agreement(statement: Statement) -> Region | None:
         return None
 
 
-def _field(reading: ClosedReading, update: Node) -> Cases[Components]:
-    return Cases(reading.model, [({}, closed_forms(reading, update))])
-
-
-def _symmetric(question: Question, field: Cases[Components], potential: Node | None) -> Finding:
-    statement = question.statement
-    if potential is None:
-        alone = len(question.model.parameters) == 1
-        reason = Because.ONE_PARAMETER if alone else Because.SYMMETRIC
-        theorems = (Theorem.FUNDAMENTAL if alone else Theorem.POINCARE,)
-        return Finding(
-            statement, "proved", reason, theorems=theorems, gradient=Gradient(True, field)
-        )
-    closed = ClosedForm.of(question.reading.read(potential))
-    is_objective = potential.op in ("J", "J_gamma")
-    fact = Fact(nodes.label("potential"), (potential, closed) if is_objective else (closed,))
-    details = Gradient(True, field, closed.node)
-    return Finding(statement, "proved", Because.HAS_POTENTIAL, (fact,), gradient=details)
-
-
-def _asymmetric(question: Question, pair: Comparison, witness: Witness, work: float) -> Finding:
+def _with_mixed_partials(question: Question, refuted: Finding, work: float) -> Finding:
     """The refutation, with the closed forms that this much work can give."""
+    assert refuted.witness is not None
     reading, (update,) = question.reading, question.claim.args
+    pair = mixed_partials(update, *refuted.witness.parameters)
     progress("deriving closed forms to show with a witness")
-    field = attempt(work, lambda: _field(reading, update))
+    field = attempt(work, lambda: question.field)
     asymmetry = attempt(work, lambda: _closed_asymmetry(reading, pair)) if field else None
     if asymmetry is not None:
         asymmetry = attempt(OPTIONAL_WORK, partial(_split, reading, update, asymmetry)) or asymmetry
-    return Finding(
-        question.statement,
-        "refuted",
-        Asymmetric(pair.parameters),
-        witness=witness,
-        theorems=(Theorem.CLAIRAUT_SCHWARZ,),
-        gradient=Gradient(True, field, asymmetry=asymmetry),
-    )
+    return refuted.showing((), Gradient(True, field, asymmetry=asymmetry))
 
 
 def _closed_asymmetry(reading: ClosedReading, pair: Comparison) -> Asymmetry:

@@ -1,20 +1,23 @@
 """Strategies that compute on the model itself."""
 
 import itertools
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
-from symgrad.algebra.signs.constants import compare
-from symgrad.checks import trained
-from symgrad.checks.conditions import Comparison
-from symgrad.checks.question import OPTIONAL_WORK, Declined, Question
+from symgrad.checks.question import Postponed, Question
+from symgrad.engine.cases import ignores_relations
 from symgrad.engine.readings import points
-from symgrad.errors import InputError
-from symgrad.results.evidence import Because, Theorem, Witness
-from symgrad.results.findings import Finding, Gradient
+from symgrad.errors import InputError, Undecided
+from symgrad.kernel import instances, rules, trained
+from symgrad.kernel.comparisons import Index
+from symgrad.kernel.goals import Declined, Goal
+from symgrad.results.findings import Finding
+from symgrad.results.statements import Scope
 from symgrad.runtime.memory import make_room_for_scipy
-from symgrad.runtime.work import attempt, progress, share
-from symgrad.syntax import node as nodes
-from symgrad.syntax.interval import Point
+from symgrad.runtime.work import OPTIONAL_WORK, attempt, progress, share
+from symgrad.syntax.interval import Point, pinned
+from symgrad.syntax.node import OWN_POLICY
 from symgrad.syntax.operations import MODEL_OPS, RELATIONS
 
 _COMPARISONS_TRIED = 3
@@ -22,12 +25,19 @@ _COMPARISONS_TRIED = 3
 # witness that bounds have found. A model with more outcomes than this is given neither.
 _QUICK_WORK, _CHEAP_WORK = 100_000_000, 2_000_000_000
 _EXACT_OUTCOMES = 20_000
+# Bounds read a smaller model at more points: about so many outcomes are read in all.
+_OUTCOMES_READ, _FEWEST_POINTS, _MOST_POINTS = 30_000, 2, 16
+# With a branch in each of more parameters, there are too many cases to go through.
+_FEW_PARAMETERS = 3
+_WORK_FOR_A_FINER_SIGN = 20 * OPTIONAL_WORK
+_NOT_SEEN_TO_FAIL = "it was not seen to fail at the simplest points"
 
 
-def _require_a_solve(question: Question) -> None:
-    """Decline a relation in plain algebra, whose closed forms cost nothing."""
+def _require_a_smooth_solve(question: Question) -> None:
+    """Decline a relation in plain algebra too, whose closed forms cost nothing."""
     if question.claim.op in RELATIONS and not question.claim.ops & MODEL_OPS:
         raise Declined("the claim is plain algebra")
+    question.require_smooth()
 
 
 def _is_large(question: Question) -> bool:
@@ -36,112 +46,157 @@ def _is_large(question: Question) -> bool:
     return sum(len(outcomes) for row in rows for outcomes in row.values()) > _EXACT_OUTCOMES
 
 
-def _exact_witness(question: Question, comparison: Comparison, point: Point) -> Witness | None:
-    reading, sides = question.reading, (comparison.left, comparison.right)
-    lowered = [reading.lower(side) for side in sides]
+def _likely(question: Question) -> list[Index]:
+    return list(itertools.islice(question.kind.likely_failures(question), _COMPARISONS_TRIED))
+
+
+def _exactly(question: Question, index: Index, point: Point) -> Finding | None:
     try:
-        values = points.values_at(reading, lowered, point)
+        return rules.fails_exactly(question, index, point)
     except InputError:
         # The point is too extreme for the limits on integers.
         return None
-    if values is None or compare(*values) in comparison.allowed:
-        return None
-    return Witness(point, sides, tuple(values), comparison.parameters)
 
 
-def _simple_failure(question: Question) -> tuple[Comparison, Witness]:
-    likely = itertools.islice(question.kind.likely_failures(question), _COMPARISONS_TRIED)
-    for point, comparison in itertools.product(points.simple_points(question.reading), likely):
+def _at_the_simplest_points(question: Question) -> Finding:
+    for point, index in itertools.product(
+        points.simple_points(question.reading), _likely(question)
+    ):
         progress("looking for a witness at a point")
-        if (witness := _exact_witness(question, comparison, point)) is not None:
-            return comparison, witness
-    question.exact_search_is_done = True
-    raise Declined("it was not seen to fail at the simplest points")
+        if (found := _exactly(question, index, point)) is not None:
+            return found
+    raise Declined(_NOT_SEEN_TO_FAIL)
 
 
 def witness_at_a_point(question: Question) -> Finding:
     """Refutes by exact values at a simple point, with no closed form, while that is quick."""
-    _require_a_solve(question)
-    question.require_smooth()
-    found = None if _is_large(question) else attempt(_QUICK_WORK, lambda: _simple_failure(question))
-    if found is None:
-        raise Declined("exact values are costly")
-    return question.kind.refuted_by(question, *found)
-
-
-def witness_by_bounds(question: Question) -> Finding:
-    """Refutes by bounds on both sides at a point. Exact values replace them if they are cheap."""
-    _require_a_solve(question)
-    question.require_smooth()
-    if not make_room_for_scipy():
-        raise Declined("SciPy does not fit the budget of memory")
-    # SciPy takes longer to import than most claims take to decide.
-    from symgrad.checks.strategies.by_bounds import find_witness
-
-    failed, witness = find_witness(question)
-    if not _is_large(question):
-        progress("computing the exact values of a witness")
-        exact = partial(_exact_witness, question, failed, witness.at)
-        found = attempt(min(_CHEAP_WORK, share(1 / 4)), exact)
-        witness = found or witness
-    return question.kind.refuted_by(question, failed, witness)
-
-
-def bounds_at_the_point(question: Question) -> Finding:
-    """Proves an inequality where every symbol is fixed, and exact values are costly."""
-    _require_a_solve(question)
-    question.require_smooth()
-    reading, claim = question.reading, question.claim
-    if not trained.is_irrational_point(reading, claim):
-        raise Declined("it is for a point where the policy's shares are irrational")
-    found = trained.enclosure(reading, *claim.args)
-    if found is None:
-        raise Declined("there are no bounds for this formula")
-    for low, high in found.bounds.values():
-        signs = range(compare(low, nodes.ZERO), compare(high, nodes.ZERO) + 1)
-        if 0 in signs or not RELATIONS[claim.op].issuperset(signs):
-            raise Declined("the bounds do not keep the difference on the claimed side of 0")
-    return Finding(question.statement, "proved", Because.BOUNDS_APART)
+    _require_a_smooth_solve(question)
+    search = partial(_at_the_simplest_points, question)
+    if _is_large(question) or (found := attempt(_QUICK_WORK, search)) is None:
+        raise Postponed("exact values are costly")
+    return found
 
 
 def costly_witness(question: Question) -> Finding:
     """Refutes by exact values at any cost. Bounds cannot show that two sides are equal."""
-    _require_a_solve(question)
-    question.require_smooth()
-    if question.exact_search_is_done:
+    _require_a_smooth_solve(question)
+    if witness_at_a_point in question.exhausted:
         raise Declined("the simplest points have been tried")
-    return question.kind.refuted_by(question, *_simple_failure(question))
+    return _at_the_simplest_points(question)
 
 
-def smoothness(question: Question) -> Finding:
-    """Proves continuity from convergence and from the divisors, with no closed form."""
-    question.require_smooth()
-    return Finding(question.statement, "proved", Because.WELL_DEFINED)
+def witness_by_bounds(question: Question) -> Finding:
+    """Refutes by bounds on both sides at a point. Exact values replace them if they are cheap."""
+    _require_a_smooth_solve(question)
+    if not make_room_for_scipy():
+        raise Declined("SciPy does not fit the budget of memory")
+    found = _by_bounds(question)
+    assert found.witness is not None
+    if _is_large(question):
+        return found
+    progress("computing the exact values of a witness")
+    exact = partial(_exactly, question, found.witness.parameters, found.witness.at)
+    return attempt(min(_CHEAP_WORK, share(1 / 4)), exact) or found
+
+
+def _by_bounds(question: Question) -> Finding:
+    # SciPy takes longer to import than most claims take to decide.
+    from symgrad.algebra.sparse import NoBounds
+
+    affordable = _OUTCOMES_READ // len(question.layout.steps[OWN_POLICY].outcomes)
+    count, likely = max(_FEWEST_POINTS, min(_MOST_POINTS, affordable)), _likely(question)
+    why = "the bounds did not show it to fail at the points that were tried"
+    for point in itertools.islice(points.varied_points(question.reading), count):
+        progress("looking for a witness by bounds")
+        try:
+            if (found := rules.fails_by_bounds(question, likely, point)) is not None:
+                return found
+        except NoBounds as error:
+            why = f"at one of the points that were tried, {error}"
+        except RecursionError:
+            raise Declined("the formula is nested too deeply") from None
+    raise Declined(why)
+
+
+def bounds_at_the_point(question: Question) -> Finding:
+    """Proves an inequality where every symbol is fixed, and exact values are costly."""
+    _require_a_smooth_solve(question)
+    if not trained.is_irrational_point(question.reading, question.claim):
+        raise Declined("it is for a point where the policy's shares are irrational")
+    return rules.holds_by_bounds(question)
+
+
+def numbers_at_a_point(question: Question) -> Finding:
+    """Refutes formulas that are not known to be smooth, such as GRPO and clipped losses, by
+    fixing every symbol. Closed forms come first if they are small."""
+    model, statement = question.model, question.statement
+    if question.smooth or not question.claim.ops & MODEL_OPS:
+        raise Declined("it is for formulas on a model that are not known to be smooth")
+    is_field = question.claim.op == "is_gradient"
+    if not is_field and all(span.point for span in model.ranges.values()):
+        raise Declined("every symbol is fixed already")
+    if len(model.parameters) <= _FEW_PARAMETERS and (
+        found := attempt(OPTIONAL_WORK, lambda: question.by_closed_forms)
+    ):
+        return found
+    if question.has_large_solve and question.claim.ops & {"is_gradient", "dot", "norm"}:
+        raise Declined("of a large solve(…) it reads single components, and no derivative")
+    for point in points.simple_points(question.reading):
+        progress("looking for a witness at a point")
+        # If the claim has no meaning on the whole range, closed forms will say so.
+        with suppress(Declined, InputError, Undecided):
+            if not is_field:
+                there = question.decide(statement.over(statement.scope.within(pinned(point))))
+                return rules.fails_on_a_part(question, there)
+            if (found := rules.asymmetric_at(question, _likely(question), point)) is not None:
+                return found
+    raise Declined(_NOT_SEEN_TO_FAIL)
+
+
+def theorem_for_every_model(goal: Goal) -> Finding:
+    """Proves a claim on a model of any size, if the model meets the theorem's hypotheses."""
+    general = Goal(instances.generalised(goal))
+    try:
+        theorem = rules.equal_normal_forms(general)
+    except InputError as error:
+        raise Declined(f"on other models, {error}") from None
+    return rules.instance_of(goal, theorem)
 
 
 def small_closed_forms(question: Question) -> Finding:
     """Closed forms come before a theorem while they are small, since they show more."""
-    _require_a_solve(question)
-    question.require_smooth()
+    _require_a_smooth_solve(question)
     found = attempt(OPTIONAL_WORK, lambda: question.by_closed_forms)
     if found is None:
         raise Declined("they are not small")
     return found
 
 
-def single_parameter(question: Question) -> Finding:
-    """Proves that a continuous update in one parameter is a gradient."""
-    if len(question.model.parameters) != 1:
-        raise Declined("there are several")
-    question.require_smooth()
-    return Finding(
-        question.statement,
-        "proved",
-        Because.ONE_PARAMETER,
-        theorems=(Theorem.FUNDAMENTAL,),
-        gradient=Gradient(continuous=True),
-    )
-
-
 def closed_forms(question: Question) -> Finding:
     return question.by_closed_forms
+
+
+def related_shares(question: Question) -> Finding:
+    """Asks again with all exponentials written in one basis, however high its powers."""
+    if not ignores_relations(question.model, [question.claim]):
+        raise Declined("no relation between exponentials was ignored")
+    related = Scope.on(question.model.with_related_shares)
+    return rules.restated(question, question.decide(question.statement.over(related)))
+
+
+def two_symbols(question: Question) -> Finding:
+    """Follows the zeros of each factor in two symbols, as one of them moves."""
+    return _if_it_comes_soon(rules.signs_in_a_plane, question)
+
+
+def logarithms(question: Question) -> Finding:
+    if "log" not in question.claim.ops:
+        raise Declined("the claim has no logarithm")
+    return _if_it_comes_soon(rules.signs_with_logarithms, question)
+
+
+def _if_it_comes_soon(rule: Callable[[Goal], Finding], question: Question) -> Finding:
+    found = attempt(_WORK_FOR_A_FINER_SIGN, partial(rule, question))
+    if found is None:
+        raise Declined("the sign was not proved in this way")
+    return found

@@ -5,19 +5,13 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from symgrad.checks.conditions import COMPARED
-from symgrad.checks.question import Declined, Question
-from symgrad.checks.strategies import (
-    ascent,
-    finer_signs,
-    inequalities,
-    numbers,
-    on_a_model,
-    search,
-    shares,
-    words,
-)
+from symgrad.checks.question import Postponed, Question
+from symgrad.checks.strategies import ascent, on_a_model, search
 from symgrad.errors import Undecided
+from symgrad.kernel import rules
+from symgrad.kernel.comparisons import COMPARED
+from symgrad.kernel.goals import Declined
+from symgrad.kernel.rules import INEQUALITIES, ORDERS
 from symgrad.results.evidence import Decline, Open
 from symgrad.results.findings import Finding
 
@@ -30,9 +24,9 @@ class Setting(Enum):
 class Strategy(NamedTuple):
     name: str
     setting: Setting
-    # The kinds of claim that it is sound for. It is never given another.
+    # The kinds of claim that it is worth trying on.
     claims: Collection[str]
-    # Gives a finding, which may be undecided, or raises Declined or Undecided.
+    # Gives a rule's finding, which may be undecided, or raises Declined or Undecided.
     run: Callable[[Question], Finding]
 
     def applies_to(self, question: Question) -> bool:
@@ -42,28 +36,26 @@ class Strategy(NamedTuple):
 
 
 _ONE, _EVERY = Setting.ONE_MODEL, Setting.EVERY_MDP
-_INEQUALITIES = {"<", "<=", ">", ">=", "!="}
-_ORDERS = frozenset({"<", "<=", ">", ">="})
 STRATEGIES = (
     Strategy("a witness at a point", _ONE, COMPARED, on_a_model.witness_at_a_point),
-    Strategy("smoothness", _ONE, {"is_continuous"}, on_a_model.smoothness),
+    Strategy("smoothness", _ONE, {"is_continuous"}, rules.smoothness),
     Strategy("small closed forms", _ONE, COMPARED, on_a_model.small_closed_forms),
     Strategy("state by state", _ONE, {">="}, ascent.state_by_state),
-    Strategy("a single parameter", _ONE, {"is_gradient"}, on_a_model.single_parameter),
-    Strategy("the theorem for every MDP", _ONE, COMPARED, words.theorem_for_every_model),
+    Strategy("a single parameter", _ONE, {"is_gradient"}, rules.single_parameter),
+    Strategy("the theorem for every MDP", _ONE, COMPARED, on_a_model.theorem_for_every_model),
     Strategy("a witness by bounds", _ONE, COMPARED - {"!="}, on_a_model.witness_by_bounds),
-    Strategy("bounds at the point", _ONE, _INEQUALITIES, on_a_model.bounds_at_the_point),
+    Strategy("bounds at the point", _ONE, INEQUALITIES, on_a_model.bounds_at_the_point),
     Strategy("a costly exact witness", _ONE, COMPARED, on_a_model.costly_witness),
-    Strategy("numbers at a point", _ONE, COMPARED, numbers.numbers_at_a_point),
+    Strategy("numbers at a point", _ONE, COMPARED, on_a_model.numbers_at_a_point),
     Strategy("closed forms", _ONE, {*COMPARED, "is_continuous"}, on_a_model.closed_forms),
-    Strategy("related shares", _ONE, {*COMPARED, "is_continuous"}, shares.related_shares),
+    Strategy("related shares", _ONE, {*COMPARED, "is_continuous"}, on_a_model.related_shares),
     Strategy("the sign of each term", _ONE, {">="}, ascent.term_by_term),
-    Strategy("classical inequalities", _ONE, _ORDERS, inequalities.on_a_model),
-    Strategy("two symbols", _ONE, _INEQUALITIES, finer_signs.two_symbols),
-    Strategy("logarithms", _ONE, _INEQUALITIES, finer_signs.logarithms),
+    Strategy("classical inequalities", _ONE, ORDERS, rules.classical_inequality),
+    Strategy("two symbols", _ONE, INEQUALITIES, on_a_model.two_symbols),
+    Strategy("logarithms", _ONE, INEQUALITIES, on_a_model.logarithms),
     Strategy("equal vectors", _EVERY, {">="}, ascent.equal_vectors),
-    Strategy("normal forms", _EVERY, COMPARED, words.normal_forms),
-    Strategy("classical inequalities for all MDPs", _EVERY, _ORDERS, inequalities.for_every_mdp),
+    Strategy("normal forms", _EVERY, COMPARED, rules.equal_normal_forms),
+    Strategy("classical inequalities for all MDPs", _EVERY, ORDERS, rules.classical_inequality),
     Strategy("small models", _EVERY, COMPARED, search.smallest_counterexample),
 )
 
@@ -76,18 +68,21 @@ def first_finding(question: Question) -> Finding:
         if not strategy.applies_to(question):
             continue
         try:
-            finding = strategy.run(question)
+            finding = rules.answer_to(question.statement, strategy.run(question))
         except Declined as declined:
             tried.append(Decline(strategy.name, str(declined)))
+            if not isinstance(declined, Postponed):
+                question = question.after(strategy.run)
             continue
         except Undecided as error:
             finding = Finding.undecided(question.statement, str(error))
         if not isinstance(finding.reason, Open):
-            return finding
+            has_model = strategy.setting is Setting.ONE_MODEL
+            return question.kind.illustrated(question, finding) if has_model else finding
         tried.append(Decline(strategy.name, finding.reason.why))
         failures.append(finding.reason.why)
-        question.so_far = finding
-    last = question.so_far or Finding.undecided(question.statement, "")
+        question = question.after(strategy.run, finding)
+    last = question.so_far
     assert isinstance(last.reason, Open)
     why = "; ".join(dict.fromkeys(failures)) or "no strategy is for this claim"
     return replace(last, reason=replace(last.reason, why=why, tried=tuple(tried)))

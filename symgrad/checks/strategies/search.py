@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -10,12 +11,15 @@ from symgrad.algebra.field.elements import Element
 from symgrad.algebra.scalars import Scalars
 from symgrad.algebra.sign_sets import ANY_SIGN, Signs
 from symgrad.algebra.signs import line, witness
-from symgrad.checks.conditions import comparisons, decide_sign
-from symgrad.checks.every_mdp import RANGES, check_names, tables_in
-from symgrad.checks.question import Decide, Question
+from symgrad.checks.question import Question
 from symgrad.engine.cases import by_cases, closed_forms
 from symgrad.engine.readings.closed import ClosedReading
 from symgrad.errors import InputError, Undecided
+from symgrad.kernel import rules
+from symgrad.kernel.comparisons import comparisons, decide_sign
+from symgrad.kernel.every_mdp import RANGES, check_names, tables_in
+from symgrad.kernel.goals import Declined
+from symgrad.kernel.instances import specialised
 from symgrad.library import families
 from symgrad.mdp.model import Model, Outcome
 from symgrad.results.evidence import Counterexample, Coverage, Open
@@ -36,58 +40,41 @@ def smallest_counterexample(question: Question) -> Finding:
     """Refutes on the first model that breaks the claim, of families in order of size."""
     check_names(question.claim)
     # An earlier strategy may have narrowed the ranges to where the claim is defined and in doubt.
-    unproved = question.so_far or Finding.undecided(question.statement, "")
+    unproved = question.so_far
     exhausted, searched = list[str](), list[str]()
     continuing = question.claim.ops & LONG_RUN
     for family in families.CONTINUING_FAMILIES if continuing else families.FAMILIES:
         progress(f"searching models of {family.description}")
-        search = partial(_search, family, unproved.statement, question.decide)
-        result = attempt(_WORK_PER_FAMILY, search)
+        reason = Counterexample(family.description, Coverage(tuple(exhausted), tuple(searched)))
+        result = attempt(_WORK_PER_FAMILY, partial(_search, question, family, reason))
         if isinstance(result, Finding):
-            reason = Counterexample(family.description, Coverage(tuple(exhausted), tuple(searched)))
-            return replace(
-                unproved,
-                ruling="refuted",
-                reason=reason,
-                witness=result.witness,
-                theorems=result.theorems,
-            )
+            return result
         (exhausted if result else searched).append(family.description)
     coverage = Coverage(tuple(exhausted), tuple(searched))
     return replace(unproved, reason=Open("no counterexample was found", coverage=coverage))
 
 
-def _search(family: families.Family, statement: Statement, decide: Decide) -> Finding | bool:
+def _search(question: Question, family: families.Family, reason: Counterexample) -> Finding | bool:
     """A refutation on a model of the family, or else whether the claim was proved on them all."""
-    exhausted, ranges = True, statement.scope.ranges
-    for model in families.models(family, ranges, tables_in(statement.claim)):
-        for claim in _instances(statement.claim, model):
+    exhausted, unproved = True, question.so_far
+    for model in families.models(family, unproved.scope.ranges, tables_in(question.claim)):
+        for indices in _choices_of_indices(question.claim, model):
+            claim = specialised(question.claim, indices)
             result = attempt(_WORK_PER_MODEL, partial(_try, model, claim))
             exhausted &= result is True
             if isinstance(result, dict):
-                # The search is not trusted: each find is decided afresh.
-                filled = _filled_in(model, result)
-                found = decide(Statement(claim, Scope.on(filled)))
-                if found.ruling == "refuted" and found.witness is not None:
-                    shown = filled.restricted({name: RANGES[name] for name in ranges})
-                    return replace(found, witness=replace(found.witness, model=shown))
+                found = question.decide(Statement(claim, Scope.on(_filled_in(model, result))))
+                with suppress(Declined):
+                    return rules.counterexample(question, found, indices, reason, unproved)
     return exhausted
 
 
-def _instances(claim: Node, model: Model) -> Iterator[Node]:
-    """The claim with each choice of parameters for i and j. None, if it needs some and has none."""
+def _choices_of_indices(claim: Node, model: Model) -> Iterator[dict[str, str]]:
+    """Each choice of parameters for i and j. None, if the claim needs some and has none."""
     indices = nodes.indices_in(claim)
     if model.parameters or not claim.ops & {"grad", "psi", "hessian"}:
         for chosen in itertools.product(model.parameters, repeat=len(indices)):
-            yield _renamed(claim, dict(zip(indices, chosen, strict=True)))
-
-
-def _renamed(claim: Node, names: dict[str, str]) -> Node:
-    def rename(node: Node) -> Node:
-        indexed = node.op in ("partial", "component")
-        return Node(node.op, node.args, names[node.name]) if indexed else node
-
-    return nodes.rewrite(claim, rename)
+            yield dict(zip(indices, chosen, strict=True))
 
 
 def _free_symbols(model: Model) -> list[str]:

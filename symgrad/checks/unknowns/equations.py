@@ -10,10 +10,10 @@ from symgrad.algebra.scalars import Scalars
 from symgrad.algebra.signs import witness
 from symgrad.algebra.signs.constants import constant_sign
 from symgrad.algebra.solve.matrices import dot
-from symgrad.checks.conditions import Comparison
 from symgrad.checks.unknowns.confirming import in_algebra
 from symgrad.checks.unknowns.exhausting import written
 from symgrad.errors import InputError
+from symgrad.kernel.comparisons import Comparison
 from symgrad.mdp.model import Model
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import pinned

@@ -11,7 +11,6 @@ from symgrad.algebra.field.elements import Element
 from symgrad.algebra.scalars import Scalars
 from symgrad.algebra.signs import witness
 from symgrad.algebra.signs.zeros import factor_zeros
-from symgrad.checks.conditions import Comparison, comparisons
 from symgrad.checks.decide import require_claim
 from symgrad.checks.unknowns.confirming import (
     Unconfirmed,
@@ -30,6 +29,7 @@ from symgrad.engine.cases import by_cases, ignores_relations
 from symgrad.engine.readings.closed import ClosedReading
 from symgrad.engine.scope import with_symbols
 from symgrad.errors import InputError, Undecided, as_called, option, quoted
+from symgrad.kernel.comparisons import Comparison, comparisons
 from symgrad.mdp.model import Model
 from symgrad.results.answers import Solutions
 from symgrad.results.findings import Ruling

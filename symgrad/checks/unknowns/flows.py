@@ -12,8 +12,6 @@ from symgrad.algebra.signs.on_ranges import signs
 from symgrad.algebra.signs.zeros import breakpoints
 from symgrad.algebra.solve.matrices import characteristic, dot
 from symgrad.checks import regions
-from symgrad.checks.conditions import Comparison
-from symgrad.checks.question import OPTIONAL_WORK
 from symgrad.checks.unknowns import ranges
 from symgrad.checks.unknowns.confirming import (
     RELATION_OF_SIGN,
@@ -26,10 +24,11 @@ from symgrad.checks.unknowns.confirming import (
 from symgrad.engine.cases import by_cases, relating_if_needed
 from symgrad.engine.readings.closed import ClosedReading
 from symgrad.errors import InputError, Undecided, how_to_fix, option
+from symgrad.kernel.comparisons import Comparison
 from symgrad.mdp.model import Model
 from symgrad.results.findings import Behaviour, FixedPoint, Flow, LinearFlow, Region
 from symgrad.results.statements import Scope, Statement
-from symgrad.runtime.work import attempt
+from symgrad.runtime.work import OPTIONAL_WORK, attempt
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import REALS, Point
 from symgrad.syntax.node import Node

@@ -8,11 +8,11 @@ from symgrad.algebra.sign_sets import ANY_SIGN, NON_ZERO, Signs
 from symgrad.algebra.signs import line, witness
 from symgrad.algebra.signs.curves import Curves
 from symgrad.checks import regions
-from symgrad.checks.conditions import Comparison
 from symgrad.checks.regions import Failure, Parts
 from symgrad.checks.unknowns.confirming import confirm, confirm_claims, holds, require
 from symgrad.checks.unknowns.pictures import Pictures
 from symgrad.errors import OutOfBudget, Undecided
+from symgrad.kernel.comparisons import Comparison
 from symgrad.mdp.model import Model
 from symgrad.results.findings import Region
 from symgrad.results.statements import Statement

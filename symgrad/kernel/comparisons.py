@@ -10,7 +10,6 @@ from symgrad.algebra.signs import witness
 from symgrad.algebra.signs.on_ranges import signs
 from symgrad.algebra.signs.slopes import signs_by_slope
 from symgrad.engine.readings.closed import ClosedReading
-from symgrad.results.evidence import Theorem, Witness
 from symgrad.results.findings import Ruling
 from symgrad.runtime.work import STEP, charge
 from symgrad.syntax import node as nodes
@@ -19,12 +18,14 @@ from symgrad.syntax.node import Node
 from symgrad.syntax.operations import RELATIONS
 from symgrad.syntax.rules import Rules
 
+# The parameter of a vector's component, or the two of a matrix's entry or of a mixed partial.
+Index = tuple[str, ...]
+
 
 class SignCheck(NamedTuple):
     ruling: Ruling
     # One that breaks the condition, or two between which the element is zero.
     points: tuple[Point, ...] = ()
-    theorems: tuple[Theorem, ...] = ()
 
 
 class Comparison(NamedTuple):
@@ -33,18 +34,10 @@ class Comparison(NamedTuple):
     left: Node
     right: Node
     allowed: Signs
-    # The component of a vector, or the pair of a matrix's entry or of a mixed partial.
-    parameters: tuple[str, ...] = ()
+    parameters: Index = ()
 
     def difference(self, reading: ClosedReading) -> Element:
         return reading.scalars.settle(reading.read(self.left) - reading.read(self.right))
-
-    def witness(self, reading: ClosedReading, failure: SignCheck) -> Witness:
-        """The failure's points in full, with both sides' values at the first."""
-        at, *others = (witness.complete(point, reading.model.ranges) for point in failure.points)
-        sides = (self.left, self.right)
-        values = tuple(witness.value_at(reading.settled(side), at).node() for side in sides)
-        return Witness(at, sides, values, self.parameters, others[0] if others else None)
 
 
 def mixed_partials(field: Node, i: str, j: str) -> Comparison:
@@ -74,7 +67,7 @@ def _of_relation(reading: ClosedReading, claim: Node) -> Iterator[Comparison]:
         yield comparison_in(reading, claim, names)
 
 
-def comparison_in(reading: ClosedReading, claim: Node, names: tuple[str, ...]) -> Comparison:
+def comparison_in(reading: ClosedReading, claim: Node, names: Index) -> Comparison:
     """A relation's comparison in one component or entry, or that of a pair of mixed partials."""
     if claim.op == "is_gradient":
         return mixed_partials(claim.args[0], *names)
@@ -94,19 +87,30 @@ def ascent_claim(update: Node, gradient: Node) -> Node:
     return nodes.call(">=", nodes.call("dot", update, gradient), nodes.ZERO)
 
 
-def decide_sign(element: Element, allowed: Signs) -> SignCheck:
-    """Whether an element with no fixed parameter left keeps to these signs on its ranges."""
-    if (not element and 0 in allowed) or (allowed != ZERO and signs(element) <= allowed):
-        return SignCheck("proved")
-    point = witness.find_point(element, ANY_SIGN - allowed)
-    if point is not None:
-        return SignCheck("refuted", (point,))
-    if allowed == NON_ZERO and (points := witness.either_side(element)):
-        return SignCheck("refuted", points, (Theorem.INTERMEDIATE_VALUE,))
+def keeps_to(element: Element, allowed: Signs) -> bool:
+    """True proves that an element with no fixed parameter has no other signs on its ranges."""
+    return (not element and 0 in allowed) or (allowed != ZERO and signs(element) <= allowed)
+
+
+def keeps_to_by_slope(element: Element, allowed: Signs) -> bool:
+    """The same for an element in one symbol, by the mean value theorem."""
     on_a_line = len(element.symbols()) == 1 and allowed != ZERO
-    if on_a_line and signs_by_slope(element, *element.symbols()) <= allowed:
-        return SignCheck("proved", theorems=(Theorem.MEAN_VALUE,))
-    return SignCheck("undecided")
+    return on_a_line and signs_by_slope(element, *element.symbols()) <= allowed
+
+
+def failing_points(element: Element, allowed: Signs) -> tuple[Point, ...]:
+    """A point with another sign, or two on either side of a zero. Empty if none is found."""
+    if (point := witness.find_point(element, ANY_SIGN - allowed)) is not None:
+        return (point,)
+    return witness.either_side(element) if allowed == NON_ZERO else ()
+
+
+def decide_sign(element: Element, allowed: Signs) -> SignCheck:
+    if keeps_to(element, allowed):
+        return SignCheck("proved")
+    if points := failing_points(element, allowed):
+        return SignCheck("refuted", points)
+    return SignCheck("proved" if keeps_to_by_slope(element, allowed) else "undecided")
 
 
 def why_undecided(allowed: Signs) -> str:

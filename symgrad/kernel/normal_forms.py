@@ -1,119 +1,84 @@
-"""Proofs for every finite MDP, by comparing normal forms."""
+"""Claims about every finite MDP, decided by the normal form of their two sides' difference."""
 
 from dataclasses import replace
 from functools import reduce
+from typing import NamedTuple
 
 from symgrad.algebra.failures import NeedsCases, Undefined
 from symgrad.algebra.sign_sets import ZERO
-from symgrad.algebra.signs import line
-from symgrad.checks.conditions import decide_sign, mixed_partials
-from symgrad.checks.every_mdp import RANGES, check_names, tables_in
-from symgrad.checks.question import Declined, Question
 from symgrad.engine.lowering import Lowering
 from symgrad.engine.readings.words.monomials import SECOND_POLICY, NotCovered
 from symgrad.engine.readings.words.normal_form import Words
 from symgrad.engine.readings.words.notation import lemmas, matrix_notation
-from symgrad.errors import InputError, Undecided
+from symgrad.errors import Undecided
+from symgrad.kernel.comparisons import decide_sign, mixed_partials
+from symgrad.kernel.every_mdp import check_names, tables_in
 from symgrad.mdp.dynamics import MayDiverge
-from symgrad.mdp.recurrence import chain_of
-from symgrad.results.evidence import DIFFERENCE, Because, ByTheorem, Fact, Open, Reason, Theorem
-from symgrad.results.findings import Finding, Gradient
+from symgrad.results.evidence import DIFFERENCE, Because, Fact, Open, Theorem
 from symgrad.results.statements import Hypothesis, Scope, Statement
 from symgrad.runtime.work import attempt, progress
 from symgrad.syntax import node as nodes
-from symgrad.syntax.interval import BELOW_ONE, UNIT, Interval
-from symgrad.syntax.node import OWN_POLICY, Node
-from symgrad.syntax.operations import LONG_RUN, MODEL_OPS, RELATIONS, STEP_OPS
+from symgrad.syntax.interval import BELOW_ONE, Interval
+from symgrad.syntax.node import Node
+from symgrad.syntax.operations import LONG_RUN, RELATIONS, STEP_OPS
 from symgrad.syntax.shapes import Shapes
 
 _WORK = 400_000_000
 
 
-def normal_forms(question: Question) -> Finding:
-    return by_normal_forms(question.statement)
+class Reduction(NamedTuple):
+    # With the hypotheses that were used, and without an end of a range where it is undefined.
+    statement: Statement
+    reason: Because | Open
+    # The normal forms, or what is left of their difference.
+    facts: tuple[Fact, ...] = ()
+    lemmas: tuple[Fact, ...] = ()
+    theorems: tuple[Theorem, ...] = ()
+
+    @property
+    def holds(self) -> bool:
+        return not isinstance(self.reason, Open)
 
 
-def theorem_for_every_model(question: Question) -> Finding:
-    """Proves a claim on a model of any size, if the model meets the theorem's hypotheses."""
-    claim, model = question.claim, question.model
-    # So its sums converge, its divisors are not 0, and its policy is positive where it has a score.
-    question.require_smooth()
-    if not claim.ops & MODEL_OPS:
-        raise Declined("the claim is plain algebra")
-    of_this_model = claim.ops & {"table", "partial", "component", "vector", "entry"}
-    # A model's own mu need not be the second policy of a theorem.
-    if of_this_model or tables_in(claim) or set(nodes.names_in("symbol", claim)) - RANGES.keys():
-        raise Declined("the claim has symbols, tables or parameters of this model")
-    if set(nodes.names_in("symbol", *dict.fromkeys(model.environment()))) & set(model.parameters):
-        raise Declined("more than the policy depends on the parameters")
-    if claim.ops & LONG_RUN:
-        states, classes = chain_of(question.reading.dynamics, OWN_POLICY)
-        if len(classes[0]) < len(states):
-            raise Declined("the chain is not irreducible")
-    name = model.discount_symbol
-    discount = Interval.only(model.discount) if name is None else model.ranges[name]
-    ranges = {"gamma": discount}
-    if "lam" in nodes.names_in("symbol", claim):
-        ranges["lam"] = model.ranges["lam"]
-        if "lam" in model.parameters or not _is_within_unit(ranges["lam"]):
-            raise Declined("λ is a parameter of this model, or leaves [0, 1]")
-    try:
-        found = by_normal_forms(Statement(claim, Scope(None, ranges)))
-    except InputError as error:
-        raise Declined(f"on other models, {error}") from None
-    if found.ruling != "proved" or found.scope.ranges != ranges:
-        raise Declined("the claim was not proved for every MDP")
-    if Hypothesis.STARTS_ALIVE in found.scope.hypotheses and set(model.start) & set(model.terminal):
-        raise Declined("it needs episodes that start in a non-terminal state")
-    details = Gradient(continuous=True) if claim.op == "is_gradient" else None
-    return replace(
-        found, statement=question.statement, reason=ByTheorem(found.reason), gradient=details
-    )
-
-
-def _is_within_unit(span: Interval) -> bool:
-    return all(end is not None and line.contains(UNIT, end) for end in (span.low, span.high))
-
-
-def by_normal_forms(statement: Statement) -> Finding:
-    """Proved, or else undecided with the remainder: only a model refutes."""
+def reduced(statement: Statement) -> Reduction:
+    """It assumes a live start only if that is needed."""
     check_names(statement.claim)
     progress("reducing both sides to their normal form")
     try:
         found = attempt(_WORK, lambda: _compare(statement))
-        if found is not None and found.ruling != "proved" and not statement.claim.ops & LONG_RUN:
+        if found is not None and not found.holds and not statement.claim.ops & LONG_RUN:
             alive = statement.over(statement.scope.assuming(Hypothesis.STARTS_ALIVE))
             found = attempt(_WORK, lambda: _compare(alive)) or found
-        return found or Finding.undecided(statement, "the normal form is too large")
+        return found or Reduction(statement, Open("the normal form is too large"))
     except Undefined as error:
         return _where_defined(statement, error)
     except (NotCovered, NeedsCases, Undecided) as error:
         part = str(error) if isinstance(error, NotCovered) else "a branch or a divisor in γ or λ"
-        return Finding.undecided(statement, f"the prover for every MDP does not cover {part}")
+        return Reduction(statement, Open(f"the prover for every MDP does not cover {part}"))
 
 
-def _where_defined(statement: Statement, error: Undefined) -> Finding:
-    """The finding without an end of a range, as 1/(1 − γ) leaves out γ = 1.
+def _where_defined(statement: Statement, error: Undefined) -> Reduction:
+    """The reduction without an end of a range, as 1/(1 − γ) leaves out γ = 1.
 
-    Wherever the claim is defined at that end, it must be proved there too.
+    Wherever the claim is defined at that end, it must hold there too.
     """
     name, end = _failing_end(statement.scope, error)
     span = statement.scope.ranges[name]
     inner = replace(span, low_closed=False) if end is span.low else replace(span, high_closed=False)
-    found = by_normal_forms(statement.over(statement.scope.within({name: inner})))
-    if found.ruling != "proved":
+    found = reduced(statement.over(statement.scope.within({name: inner})))
+    if not found.holds:
         return found
     at_the_end = statement.over(statement.scope.within({name: Interval.only(end)}))
     try:
-        there = by_normal_forms(at_the_end)
+        there = reduced(at_the_end)
     except Undefined as failure:
-        return found if failure.everywhere else Finding.undecided(at_the_end, failure.problem)
+        return found if failure.everywhere else Reduction(at_the_end, Open(failure.problem))
     except MayDiverge:
         # The weights were within [−1, 1] before, so one is ±1 here, and no episode ends.
         if statement.claim.ops & LONG_RUN:
             return found
         raise
-    return found if there.ruling == "proved" else there
+    return found if there.holds else there
 
 
 def _failing_end(scope: Scope, error: Undefined) -> tuple[str, Node]:
@@ -154,7 +119,7 @@ def _only_in_limits_at_one(sides: tuple[Node, Node]) -> list[str]:
     return [name for name in names if not is_free(nodes.symbol(name), lowered)]
 
 
-def _compare(statement: Statement) -> Finding:
+def _compare(statement: Statement) -> Reduction:
     claim, scope = statement.claim, statement.scope
     sides = _sides(claim)
     if claim.ops & {"dot", "norm", "solve"}:
@@ -173,7 +138,7 @@ def _compare(statement: Statement) -> Finding:
         if side.op != "number"
     ]
     left_over = [Fact(DIFFERENCE, (matrix_notation(words, remainder),), "for every MDP")]
-    reason: Reason
+    reason: Because | Open
     # On a continuing task 1/(1 − γ) can arise, whose pole no sign may be taken across.
     can_be_signed = remainder.keys() <= {()} and not (continuing and constant.bottom)
     if can_be_signed and decide_sign(constant, allowed).ruling == "proved":
@@ -184,16 +149,14 @@ def _compare(statement: Statement) -> Finding:
     else:
         reason = Open("the normal form of the difference does not settle it")
         facts = left_over if remainder else facts
-    proved = not isinstance(reason, Open)
     needed = (*_hypotheses(statement, difference, words), *scope.hypotheses)
-    return Finding(
+    on_the_way = () if isinstance(reason, Open) else lemmas(words)
+    return Reduction(
         statement.over(replace(scope, hypotheses=needed)),
-        "proved" if proved else "undecided",
         reason,
         tuple(facts),
-        theorems=(*([Theorem.POINCARE] if claim.op == "is_gradient" else []), Theorem.NEUMANN),
-        by_words=bool(facts),
-        lemmas=tuple(Fact(left, (right,)) for left, right in lemmas(words)) if proved else (),
+        tuple(Fact(left, (right,)) for left, right in on_the_way),
+        (*([Theorem.POINCARE] if claim.op == "is_gradient" else []), Theorem.NEUMANN),
     )
 
 

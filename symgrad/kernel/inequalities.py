@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 from symgrad.algebra.scalars import Scalars
 from symgrad.algebra.signs.squares import by_squares
-from symgrad.checks.conditions import comparisons
-from symgrad.checks.every_mdp import check_names
-from symgrad.checks.extents import Extents
-from symgrad.checks.question import OPTIONAL_WORK, Declined, Question
 from symgrad.engine.readings.smoothness import is_smooth
+from symgrad.kernel.comparisons import comparisons
+from symgrad.kernel.every_mdp import check_names
+from symgrad.kernel.extents import Extents
+from symgrad.kernel.goals import Declined, Goal
 from symgrad.results.evidence import Because, Theorem
-from symgrad.results.findings import Finding
 from symgrad.results.statements import Hypothesis, Statement
-from symgrad.runtime.work import attempt
+from symgrad.runtime.work import OPTIONAL_WORK, attempt
 from symgrad.syntax import node as nodes
 from symgrad.syntax.definitions import in_primitives
 from symgrad.syntax.interval import Interval, Ranges
@@ -21,7 +21,14 @@ from symgrad.syntax.node import OWN_POLICY, Node, Sampling
 from symgrad.syntax.operations import GUARDED, KINKED, SUMS
 from symgrad.syntax.shapes import ANYWHERE, Shape, Shapes
 
-_Proof = tuple[Because, tuple[Theorem, ...]]
+
+class Argument(NamedTuple):
+    """Which inequality gives a claim, and what it assumes of an MDP."""
+
+    reason: Because
+    theorems: tuple[Theorem, ...] = ()
+    hypotheses: tuple[Hypothesis, ...] = ()
+
 
 _NONE_APPLIES = "no range, sum of squares, Cauchy–Schwarz or Jensen gives it"
 _CONTINUOUS_BRANCHES = frozenset({"abs", "min", "max", "clip"})
@@ -32,20 +39,20 @@ _ALWAYS_DEFINED = _CONTINUOUS_BRANCHES | {
 }
 
 
-def on_a_model(question: Question) -> Finding:
+def on_a_model(goal: Goal) -> Argument:
     """Proves from the claim's form, from its components' or from their closed forms."""
-    model, reading = question.model, question.reading
-    _require_inner_products(question.statement)
-    for side in question.claim.args:
+    model, reading = goal.model, goal.reading
+    _require_inner_products(goal.statement)
+    for side in goal.claim.args:
         smooth = _without_branches(side)
         if not is_smooth(reading, smooth):
             # This raises unless the side is defined on the whole range.
             for index in reading.indices(smooth):
                 reading.read(smooth, index)
     extents = Extents(model.ranges, model.discount, set(model.start).isdisjoint(model.terminal))
-    larger, smaller, strict = _oriented(question.claim)
+    larger, smaller, strict = _oriented(goal.claim)
 
-    def by_components(closed: bool) -> _Proof | None:
+    def by_components(closed: bool) -> Argument | None:
         for each in comparisons(reading, nodes.call(">=", larger, smaller)):
             if closed:
                 is_proved = by_squares(each.difference(reading), strict)
@@ -54,20 +61,20 @@ def on_a_model(question: Question) -> Finding:
                 is_proved = _is_positive(gap, extents, strict)
             if not is_proved:
                 return None
-        return Because.RANGES_AND_SQUARES, ()
+        return Argument(Because.RANGES_AND_SQUARES)
 
-    proof = attempt(OPTIONAL_WORK, lambda: _proof(question.claim, extents))
+    proof = attempt(OPTIONAL_WORK, lambda: _proof(goal.claim, extents))
     proof = proof or attempt(OPTIONAL_WORK, lambda: by_components(closed=False))
-    if not in_primitives(question.claim).ops & _CONTINUOUS_BRANCHES:
+    if not in_primitives(goal.claim).ops & _CONTINUOUS_BRANCHES:
         proof = proof or attempt(OPTIONAL_WORK, lambda: by_components(closed=True))
     if proof is None:
         raise Declined(_NONE_APPLIES)
-    return Finding(question.statement, "proved", proof[0], theorems=proof[1])
+    return proof
 
 
-def for_every_mdp(question: Question) -> Finding:
+def for_every_mdp(goal: Goal) -> Argument:
     """Proves from the claim's form, and assumes a live start only if that is needed."""
-    statement = question.statement
+    statement = goal.statement
     check_names(statement.claim)
     Shapes(statement.scope.parameters).compares_vectors(statement.claim)
     _require_inner_products(statement)
@@ -80,8 +87,7 @@ def for_every_mdp(question: Question) -> Finding:
             continue
         why = _NONE_APPLIES
         if proof := attempt(OPTIONAL_WORK, partial(_proof, statement.claim, extents)):
-            scope = statement.scope.assuming(*_hypotheses(statement, sides), *start)
-            return Finding(statement.over(scope), "proved", proof[0], theorems=proof[1])
+            return proof._replace(hypotheses=(*_hypotheses(statement, sides), *start))
     raise Declined(why)
 
 
@@ -143,18 +149,18 @@ def _oriented(claim: Node) -> tuple[Node, Node, bool]:
     return larger, smaller, claim.op in ("<", ">")
 
 
-def _proof(claim: Node, extents: Extents) -> _Proof | None:
+def _proof(claim: Node, extents: Extents) -> Argument | None:
     larger, smaller, strict = _oriented(in_primitives(nodes.without_remarks(claim)))
     gap = nodes.sub(larger, smaller)
     is_stepwise = _is_mean(larger) and _is_mean(smaller) and not strict
     if _is_positive(gap, extents, strict) or (
         is_stepwise and _is_positive(nodes.sub(larger.args[0], smaller.args[0]), extents)
     ):
-        return Because.RANGES_AND_SQUARES, ()
+        return Argument(Because.RANGES_AND_SQUARES)
     if not strict and _is_cauchy_schwarz(larger, smaller, extents):
-        return Because.CLASSICAL, (Theorem.CAUCHY_SCHWARZ,)
+        return Argument(Because.CLASSICAL, (Theorem.CAUCHY_SCHWARZ,))
     if not strict and _is_jensen(larger, smaller, extents):
-        return Because.CLASSICAL, (Theorem.JENSEN,)
+        return Argument(Because.CLASSICAL, (Theorem.JENSEN,))
     return None
 
 

@@ -1,0 +1,72 @@
+"""Rigorous bounds that keep a comparison's two sides apart. Importing this module imports SciPy."""
+
+import math
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+
+from symgrad.algebra import ball_arrays
+from symgrad.algebra.ball_arrays import EVERY, NotLinear, Span
+from symgrad.algebra.sign_sets import NON_ZERO
+from symgrad.engine.readings.bounds import BoundsReading
+from symgrad.kernel.comparisons import Comparison, comparison_in
+from symgrad.kernel.goals import Goal
+from symgrad.results.evidence import Witness
+from symgrad.syntax import node as nodes
+from symgrad.syntax.interval import Point
+from symgrad.syntax.node import Node
+
+# Bounds are rounded outwards, at this many digits of the gap between them.
+_DIGITS = 9
+
+
+def failure_at(goal: Goal, point: Point, likely: Sequence[Comparison]) -> Witness | None:
+    """Return a witness against one of these comparisons, or one that differs in its last index."""
+    # One transposed solve gives the values for every parameter in the last place.
+    whole = dict.fromkeys(_with_last(goal, x, EVERY) if x.parameters else x for x in likely)
+    with ball_arrays.precision():
+        reading = BoundsReading(goal.reading, goal.layout, point)
+        try:
+            return _first_failure(goal, reading, whole)
+        except NotLinear:
+            return _first_failure(goal, reading, likely)
+
+
+def _with_last(goal: Goal, comparison: Comparison, name: str) -> Comparison:
+    return comparison_in(goal.reading, goal.claim, (*comparison.parameters[:-1], name))
+
+
+def _first_failure(
+    goal: Goal, reading: BoundsReading, comparisons: Iterable[Comparison]
+) -> Witness | None:
+    for comparison in comparisons:
+        left, right = reading.read(comparison.left), reading.read(comparison.right)
+        place = ball_arrays.clearest(left - right, NON_ZERO - comparison.allowed)
+        if place is None:
+            continue
+        spans = [ball_arrays.span(left, place), ball_arrays.span(right, place)]
+        gap = max(spans[0][0] - spans[1][1], spans[1][0] - spans[0][1])
+        if gap <= 0:
+            continue
+        failed, order = comparison, goal.model.parameters
+        if EVERY in comparison.parameters:
+            failed = _with_last(goal, comparison, order[place])
+        if goal.claim.op == "is_gradient":
+            # A pair of mixed partials is named in the model's order. A matrix's entry is not.
+            pair = tuple(sorted(failed.parameters, key=order.index))
+            if pair != failed.parameters:
+                failed = comparison_in(goal.reading, goal.claim, pair)
+                spans.reverse()
+        sides = (failed.left, failed.right)
+        bounds = tuple(_rounded(side, span, gap) for side, span in zip(sides, spans, strict=True))
+        return Witness(reading.point, sides, (), failed.parameters, bounds=bounds)
+    return None
+
+
+def _rounded(side: Node, span: Span, gap: Fraction) -> tuple[Node, Node]:
+    """Return short decimals around a span, with room to spare for a verifier's own bounds."""
+    if side.op == "number":
+        return side, side
+    magnitude = math.floor(math.log10(gap.numerator) - math.log10(gap.denominator))
+    unit = Fraction(10) ** (magnitude - _DIGITS)
+    low, high = math.floor(span[0] / unit) - 1, math.ceil(span[1] / unit) + 1
+    return nodes.number(low * unit), nodes.number(high * unit)

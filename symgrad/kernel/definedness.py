@@ -1,0 +1,51 @@
+"""Whether a formula has a value at a point."""
+
+from symgrad.algebra.failures import NoDerivative, Undefined
+from symgrad.engine.cases import by_cases, closed_forms, evaluate
+from symgrad.engine.components import may_fail_in_one_component
+from symgrad.engine.readings.closed import ClosedReading
+from symgrad.errors import InputError, Undecided
+from symgrad.mdp.model import Model
+from symgrad.syntax import node as nodes
+from symgrad.syntax.definitions import in_primitives
+from symgrad.syntax.interval import Point, pinned
+from symgrad.syntax.node import Node
+from symgrad.syntax.operations import LOOK_BACK
+from symgrad.syntax.shapes import Shape
+
+
+def require_every_component(reading: ClosedReading, claim: Node, witness: Point) -> None:
+    """A witness is found in one component, and stands only if the others have values there."""
+    shapes = reading.lowering.shapes
+    for side in claim.args:
+        if shapes.of(side) is not Shape.SCALAR and may_fail_in_one_component(side, shapes):
+            try:
+                evaluate(reading.model.restricted(pinned(witness)), side)
+            except InputError:
+                # Read on the whole range, the error says where it fails.
+                closed_forms(reading, side)
+                raise
+
+
+def is_undefined(model: Model, formula: Node) -> bool:
+    """True proves that an operation fails outside every step, or at one that can be taken."""
+    try:
+        by_cases(model, [formula], lambda reading: closed_forms(reading, formula))
+    except NoDerivative:
+        return False
+    except Undefined as error:
+        # What is read only at the start or from behind is still computed at every step.
+        if error.at_a_step and in_primitives(formula).ops & LOOK_BACK:
+            return False
+        return not error.at_a_step or _every_step_is_possible(model, formula)
+    except (InputError, Undecided):
+        return False
+    return False
+
+
+def _every_step_is_possible(model: Model, formula: Node) -> bool:
+    dynamics = ClosedReading.of(model, [formula]).dynamics
+    try:
+        return all(map(dynamics.is_always_possible, {node.policy for node in nodes.walk(formula)}))
+    except (InputError, Undecided):
+        return False

@@ -1,0 +1,114 @@
+"""A statement that is to be decided, with what the rules have worked out about it."""
+
+from typing import TYPE_CHECKING
+
+from symgrad.algebra.field.closed_form import ClosedForm
+from symgrad.algebra.field.elements import Element
+from symgrad.engine.cases import Cases, Components, closed_forms
+from symgrad.engine.readings.closed import ClosedReading
+from symgrad.engine.readings.numbers import on_numbers
+from symgrad.engine.readings.smoothness import is_smooth
+from symgrad.errors import InputError
+from symgrad.kernel.comparisons import Comparison
+from symgrad.mdp.model import Model
+from symgrad.results.evidence import DIFFERENCE, Fact
+from symgrad.results.statements import Statement
+from symgrad.runtime.caches import cached_property
+from symgrad.syntax.node import ZERO
+from symgrad.syntax.operations import MODEL_OPS, RELATIONS
+
+if TYPE_CHECKING:
+    from symgrad.engine.readings.layout import Layout
+
+
+class Declined(Exception):
+    """A rule's conditions are not met, or a strategy gives way. The message says why."""
+
+
+class Unsettled(Declined):
+    """A rule that needs all of a claim's comparisons stopped at the one in this position."""
+
+    def __init__(self, position: int) -> None:
+        super().__init__("the sign was not proved in this way")
+        self.position = position
+
+
+def model_of(statement: Statement) -> Model:
+    if statement.scope.model is None:
+        raise InputError(f"{statement.claim.op} needs a model")
+    return statement.scope.model
+
+
+class Goal:
+    """It speaks of every MDP, or of one model on ranges where no branch changes.
+
+    A search and the rules share these values, so that checking a step costs little more.
+    """
+
+    def __init__(self, statement: Statement) -> None:
+        self.statement, self.claim = statement, statement.claim
+        self._differences: dict[Comparison, Element] = {}
+
+    @property
+    def model(self) -> Model:
+        return model_of(self.statement)
+
+    @cached_property
+    def reading(self) -> ClosedReading:
+        return ClosedReading.of(self.model, [self.claim])
+
+    @cached_property
+    def closed(self) -> ClosedReading:
+        """The quickest way to closed forms. A relation's fixed parameters can be numbers."""
+        return (
+            on_numbers(self.reading, [self.claim]) if self.claim.op in RELATIONS else self.reading
+        )
+
+    @cached_property
+    def smooth(self) -> bool:
+        """True proves that each side is defined and smooth on the whole range."""
+        return all(is_smooth(self.reading, side) for side in self.claim.args)
+
+    def require_smooth(self) -> None:
+        if not self.smooth:
+            raise Declined("it needs formulas that are smooth on the whole range")
+
+    @cached_property
+    def field(self) -> Cases[Components]:
+        """The closed forms of the formula that a property is claimed of."""
+        return Cases(self.model, [({}, closed_forms(self.reading, self.claim.args[0]))])
+
+    @property
+    def continuous(self) -> bool:
+        """True proves it of that formula, since a closed form's divisors are never 0."""
+        return bool(self.field.results) and not self.reading.on_kink(self.claim.args[0])
+
+    @cached_property
+    def layout(self) -> "Layout":
+        """The model as arrays, for bounds. This imports SciPy."""
+        from symgrad.engine.readings.bounds import layout_for
+
+        try:
+            layout = layout_for(self.reading, [self.claim])
+        except InputError as error:
+            # A table need be a policy only in the states that it reaches by itself.
+            raise Declined(str(error)) from None
+        if not layout.start:
+            raise Declined("every episode starts in a terminal state")
+        return layout
+
+    def difference(self, comparison: Comparison) -> Element:
+        if comparison not in self._differences:
+            self._differences[comparison] = comparison.difference(self.closed)
+        return self._differences[comparison]
+
+    def facts(self, comparison: Comparison, identical: bool = False) -> tuple[Fact, ...]:
+        """The closed form of each side, and of their difference if that tells more."""
+        sides = [side for side in (comparison.left, comparison.right) if side.op != "number"]
+        if identical:
+            # A side that is plain algebra is its own closed form.
+            sides = [side for side in sides if side.ops & (MODEL_OPS | {"partial", "component"})]
+        facts = [Fact(side, (ClosedForm.of(self.closed.settled(side)),)) for side in sides]
+        if not identical and ZERO not in (comparison.left, comparison.right):
+            facts.append(Fact(DIFFERENCE, (ClosedForm.of(self.difference(comparison)),)))
+        return tuple(facts)

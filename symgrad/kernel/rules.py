@@ -1,0 +1,667 @@
+"""The rules of inference. Nothing else can say that a claim is proved or refuted.
+
+This is the design of an LCF prover (Gordon, Milner and Wadsworth 1979). A strategy guesses a
+point, a potential or a lemma, and hands it to a rule. The rule checks its premises and side
+conditions, and returns one step of the proof or raises `Declined`. So a faulty strategy can cost
+an answer, and cannot give a wrong one.
+
+>>> from symgrad.mdp.model import blank_model
+>>> from symgrad.syntax.interval import REALS
+>>> x = nodes.symbol("x")
+>>> goal = Goal(Statement(nodes.call(">", x, nodes.ZERO), Scope.on(blank_model({"x": REALS}, ()))))
+>>> fails_in_closed_form(goal, (), {"x": nodes.ZERO}).ruling
+'refuted'
+>>> fails_in_closed_form(goal, (), {"x": nodes.ONE})
+Traceback (most recent call last):
+symgrad.kernel.goals.Declined: the claim was not shown to fail there
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import partial
+
+from symgrad.algebra.failures import Undefined
+from symgrad.algebra.field.closed_form import ClosedForm
+from symgrad.algebra.sign_sets import NON_ZERO, Signs
+from symgrad.algebra.signs import line, witness
+from symgrad.algebra.signs.constants import compare, constant_sign
+from symgrad.algebra.signs.on_ranges import signs
+from symgrad.algebra.signs.planar import planar_signs
+from symgrad.engine import cases
+from symgrad.engine.readings.closed import ClosedReading
+from symgrad.engine.readings.numbers import NumbersReading, on_numbers
+from symgrad.engine.readings.points import values_at
+from symgrad.kernel import definedness, inequalities, instances, normal_forms, trained
+from symgrad.kernel.comparisons import (
+    COMPARED,
+    Comparison,
+    Index,
+    ascent_claim,
+    comparison_in,
+    comparisons,
+    keeps_to,
+    keeps_to_by_slope,
+    mixed_partials,
+)
+from symgrad.kernel.every_mdp import RANGES
+from symgrad.kernel.goals import Declined, Goal, Unsettled, model_of
+from symgrad.kernel.logarithms import in_surprisals
+from symgrad.results.evidence import (
+    Asymmetric,
+    AsymmetricForEach,
+    Because,
+    ByTheorem,
+    Counterexample,
+    Fact,
+    GradientAt,
+    NoValue,
+    Open,
+    Reason,
+    Theorem,
+    Witness,
+)
+from symgrad.results.findings import Finding, Gradient, Multiple, Region, Ruling
+from symgrad.results.seal import SEAL
+from symgrad.results.statements import Hypothesis, Scope, Statement
+from symgrad.runtime.work import progress
+from symgrad.syntax import node as nodes
+from symgrad.syntax.interval import Point, Ranges, pinned
+from symgrad.syntax.node import Node
+from symgrad.syntax.operations import RELATIONS, SUMS
+from symgrad.syntax.shapes import Shape, Shapes
+
+ORDERS = frozenset({"<", "<=", ">", ">="})
+INEQUALITIES = ORDERS | {"!="}
+
+
+# Making steps, and checking premises
+
+
+def _step(asked: Statement, ruling: Ruling, reason: Reason, *premises: Finding) -> partial[Finding]:
+    """Call the result with the step's evidence."""
+    bare = tuple(premise.showing(()) for premise in premises)
+    return partial(Finding, asked, ruling, reason, asked=asked, premises=bare, seal=SEAL)
+
+
+def _inherit(asked: Statement, *premises: Finding) -> partial[Finding]:
+    """A step with the first premise's verdict and evidence. Call the result with what differs."""
+    bare = tuple(premise.showing(()) for premise in premises)
+    return partial(replace, premises[0], statement=asked, asked=asked, premises=bare, seal=SEAL)
+
+
+def _require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Declined(otherwise)
+
+
+def _require_claim(statement: Statement, kinds: Collection[str]) -> None:
+    _require(statement.claim.op in kinds, "it is for another kind of claim")
+
+
+def _says(premise: Finding, ruling: Ruling, wanted: Statement) -> bool:
+    """Whether the premise has this verdict on this claim and MDP. A witness may lie on a part of
+    the ranges, and a proof must cover them all."""
+    ranges, asked = premise.scope.ranges, wanted.scope.ranges
+    fits = _lies_within(ranges, asked) if ruling == "refuted" else ranges == asked
+    return premise.ruling == ruling and _is_alike(premise.statement, wanted) and fits
+
+
+def _is_alike(statement: Statement, wanted: Statement) -> bool:
+    """Whether they have one claim and one MDP, whatever their ranges."""
+    one, other = statement.scope.model, wanted.scope.model
+    is_same = one is other or (one is not None and other is not None and one.is_same_mdp(other))
+    return statement.claim is wanted.claim and is_same
+
+
+def _lies_within(inner: Ranges, outer: Ranges) -> bool:
+    narrower = ((inner.get(name), span) for name, span in outer.items() if inner.get(name) != span)
+    return all(part is not None and not line.outside(part, [span]) for part, span in narrower)
+
+
+def _require_point(statement: Statement, point: Point) -> None:
+    ranges = statement.scope.ranges
+    is_whole = point.keys() == ranges.keys() and not any("symbol" in x.ops for x in point.values())
+    inside = is_whole and all(line.contains(ranges[name], x) for name, x in point.items())
+    _require(inside, "the point is not one of the ranges")
+
+
+def _comparison(goal: Goal, index: Index) -> Comparison:
+    """One of the comparisons that the claim implies."""
+    _require_claim(goal.statement, COMPARED)
+    shapes, claim = goal.reading.lowering.shapes, goal.claim
+    if claim.op == "is_gradient":
+        shapes.require_update(claim.args[0])
+    else:
+        shapes.compares_vectors(claim)
+    length = 2 if claim.op == "is_gradient" else max(map(shapes.of, claim.args))
+    is_index = len(index) == length and all(name in goal.model.parameters for name in index)
+    _require(is_index, "the claim has no such component")
+    return comparison_in(goal.reading, claim, index)
+
+
+def answer_to(statement: Statement, found: Finding) -> Finding:
+    """Return what a strategy found, if it is about what that strategy was asked."""
+    is_answer = found.ruling == "undecided" or found.asked == statement
+    _require(is_answer and found.claim is statement.claim, "it answered another question")
+    return found
+
+
+# A comparison fails at a point
+
+
+def _refuted_at(goal: Goal, found: Witness, facts: tuple[Fact, ...] = ()) -> Finding:
+    """For formulas that are known to be continuously differentiable."""
+    if goal.claim.op == "is_gradient":
+        step = _step(goal.statement, "refuted", Asymmetric(found.parameters))
+        return step(witness=found, theorems=(Theorem.CLAIRAUT_SCHWARZ,), gradient=Gradient(True))
+    if found.other is not None:
+        step = _step(goal.statement, "refuted", Because.CHANGES_SIGN)
+        return step(facts=facts, witness=found, theorems=(Theorem.INTERMEDIATE_VALUE,))
+    return _step(goal.statement, "refuted", Because.FAILS_AT_WITNESS)(facts=facts, witness=found)
+
+
+def fails_exactly(goal: Goal, index: Index, point: Point) -> Finding | None:
+    """A smooth claim is refuted if its two sides are rationals that break it. Or else None."""
+    comparison = _comparison(goal, index)
+    goal.require_smooth()
+    _require_point(goal.statement, point)
+    sides = comparison.left, comparison.right
+    values = values_at(goal.reading, [goal.reading.lower(side) for side in sides], point)
+    if values is None or compare(*values) in comparison.allowed:
+        return None
+    return _refuted_at(goal, Witness(point, sides, tuple(values), index))
+
+
+def fails_by_bounds(goal: Goal, indices: Sequence[Index], point: Point) -> Finding | None:
+    """A smooth claim is refuted if rigorous bounds keep its sides apart wrongly. Or else None."""
+    # SciPy takes longer to import than most claims take to decide.
+    from symgrad.kernel.bounds import failure_at
+
+    likely = [_comparison(goal, index) for index in indices]
+    goal.require_smooth()
+    _require_point(goal.statement, point)
+    found = failure_at(goal, point, likely)
+    return None if found is None else _refuted_at(goal, found)
+
+
+def fails_in_closed_form(
+    goal: Goal, index: Index, point: Point, other: Point | None = None
+) -> Finding:
+    """The difference has a wrong sign at the point. Or it may not be 0, and changes its sign
+    between two points: a closed form is continuous, and the ranges are a box."""
+    comparison, is_field = _comparison(goal, index), goal.claim.op == "is_gradient"
+    _require(not is_field or goal.continuous, "no derivative is known")
+    difference, found = goal.difference(comparison), list[int | None]()
+    point = witness.complete(point, goal.model.ranges)
+    other = None if other is None else witness.complete(other, goal.model.ranges)
+    for each in (point,) if other is None else (point, other):
+        _require_point(goal.statement, each)
+        found.append(witness.sign_at(difference, {n: each[n] for n in difference.symbols()}))
+    if other is None:
+        fails = found[0] is not None and found[0] not in comparison.allowed
+    else:
+        fails = comparison.allowed == NON_ZERO == set(found)
+    _require(fails, "the claim was not shown to fail there")
+    sides = comparison.left, comparison.right
+    values = tuple(witness.value_at(goal.closed.settled(side), point).node() for side in sides)
+    facts = () if is_field else goal.facts(comparison)
+    return _refuted_at(goal, Witness(point, sides, values, index, other), facts)
+
+
+def fails_on_a_part(goal: Goal, premise: Finding) -> Finding:
+    """A relation that is refuted on narrower ranges is refuted."""
+    _require_claim(goal.statement, RELATIONS)
+    _require(_says(premise, "refuted", goal.statement), "it was not refuted there")
+    step = _step(goal.statement, "refuted", Because.FAILS_AT_WITNESS, premise)
+    return step(witness=premise.witness)
+
+
+def asymmetric_at(goal: Goal, indices: Sequence[Index], point: Point) -> Finding | None:
+    """By Young's theorem, an update is no gradient if it is differentiable at one point, and a
+    pair of its mixed partials differ there. Or else None."""
+    _require_claim(goal.statement, {"is_gradient"})
+    _require_point(goal.statement, point)
+    claims = [goal.claim]
+    reading = on_numbers(ClosedReading.of(goal.model.restricted(pinned(point)), claims), claims)
+    if not isinstance(reading, NumbersReading):
+        return None
+    for index in indices:
+        sides, values = _comparison(goal, index)[:2], []
+        for side in sides:
+            # Reverse mode gives a gradient only where its formula is differentiable.
+            if (slopes := reading.gradient(reading.lower(side.args[0]))) is not None:
+                values.append(slopes.get(side.name, reading.scalars.zero))
+        if len(values) == 2 and constant_sign(values[0] - values[1]):
+            found = Witness(point, sides, tuple(value.node() for value in values), index)
+            step = _step(goal.statement, "refuted", Asymmetric(index, continuous=False))
+            return step(witness=found, theorems=(Theorem.YOUNG,), gradient=Gradient(False))
+    return None
+
+
+# A relation holds on one model
+
+
+def _each_signed(
+    goal: Goal, holds: Callable[[Comparison], bool], reason: Because, *theorems: Theorem
+) -> Finding:
+    _require_claim(goal.statement, RELATIONS)
+    every = list(comparisons(goal.closed, goal.claim))
+    for position, comparison in enumerate(every):
+        progress("comparing closed forms")
+        if not holds(comparison):
+            raise Unsettled(position)
+    identical = not any(map(goal.difference, every))
+    facts = tuple(fact for comparison in every for fact in goal.facts(comparison, identical))
+    step = _step(goal.statement, "proved", Because.SAME_CLOSED_FORM if identical else reason)
+    return step(facts=facts, theorems=theorems)
+
+
+def signs_of_factors(goal: Goal) -> Finding:
+    """In each component the difference is 0, or its factors have signs that the claim allows."""
+    return _each_signed(goal, lambda x: keeps_to(goal.difference(x), x.allowed), Because.SIGNED)
+
+
+def signs_by_slopes(goal: Goal) -> Finding:
+    """The same, where a difference in one symbol may also be signed through its derivative."""
+
+    def holds(x: Comparison) -> bool:
+        return any(way(goal.difference(x), x.allowed) for way in (keeps_to, keeps_to_by_slope))
+
+    return _each_signed(goal, holds, Because.SIGNED, Theorem.MEAN_VALUE)
+
+
+def signs_in_a_plane(goal: Goal) -> Finding:
+    """The same, by a cylindrical decomposition in two symbols."""
+
+    def holds(x: Comparison) -> bool:
+        return planar_signs(x.difference(goal.reading)) <= x.allowed
+
+    return _each_signed(goal, holds, Because.SIGNED, Theorem.DELINEABILITY)
+
+
+def signs_with_logarithms(goal: Goal) -> Finding:
+    """The same, given that the logarithm of a probability below 1 is negative."""
+
+    def holds(x: Comparison) -> bool:
+        return signs(in_surprisals(goal.model, x.difference(goal.reading))) <= x.allowed
+
+    return _each_signed(goal, holds, Because.LOGARITHMS)
+
+
+def holds_by_bounds(goal: Goal) -> Finding:
+    """Where every symbol is fixed, rigorous bounds keep the difference on the claimed side."""
+    _require_claim(goal.statement, INEQUALITIES)
+    _require(all(span.point for span in goal.model.ranges.values()), "a symbol is free")
+    goal.reading.lowering.shapes.compares_vectors(goal.claim)
+    found = trained.enclosure(goal.reading, *goal.claim.args)
+    if found is None:
+        raise Declined("there are no bounds for this formula")
+    allowed: Signs = RELATIONS[goal.claim.op] - {0}
+    for low, high in found.bounds.values():
+        possible = range(compare(low, nodes.ZERO), compare(high, nodes.ZERO) + 1)
+        why = "the bounds do not keep the difference on the claimed side of 0"
+        _require(allowed.issuperset(possible), why)
+    return _step(goal.statement, "proved", Because.BOUNDS_APART)()
+
+
+def classical_inequality(goal: Goal) -> Finding:
+    """By the ranges of its parts, a sum of squares, Cauchy–Schwarz or Jensen."""
+    _require_claim(goal.statement, ORDERS)
+    scope = goal.statement.scope
+    Shapes(scope.parameters).compares_vectors(goal.claim)
+    argument = (inequalities.on_a_model if scope.model else inequalities.for_every_mdp)(goal)
+    found = _step(goal.statement, "proved", argument.reason)(theorems=argument.theorems)
+    return _on(found, scope.assuming(*argument.hypotheses))
+
+
+def _on(found: Finding, scope: Scope) -> Finding:
+    return replace(found, statement=found.statement.over(scope), seal=SEAL)
+
+
+def restated(goal: Goal, premise: Finding) -> Finding:
+    """A verdict carries over from the same MDP, however its closed forms are written."""
+    is_same = premise.scope.ranges == goal.statement.scope.ranges
+    is_decided = premise.ruling != "undecided" and _says(premise, premise.ruling, goal.statement)
+    _require(goal.model and is_same and is_decided, "it stays open when it is written otherwise")
+    return _inherit(goal.statement, premise)()
+
+
+# An inner product is never negative
+
+
+def inner_product(statement: Statement) -> tuple[Node, ...]:
+    """Return f and g, if the claim is dot(f, g) >= 0 and they are vectors. Or else decline."""
+    claim, inner = statement.claim, statement.claim.args[0]
+    _require(inner.op == "dot" and claim is ascent_claim(*inner.args), "it is for dot(f, g) >= 0")
+    is_scalar = Shapes(statement.scope.parameters).of(inner) is Shape.SCALAR
+    _require(is_scalar, "it is not for products of matrices")
+    return inner.args
+
+
+def term_by_term(goal: Goal, premise: Finding) -> Finding:
+    """From f*g >= 0 in each component."""
+    terms = nodes.call(">=", nodes.mul(*inner_product(goal.statement)), nodes.ZERO)
+    is_shown = _says(premise, "proved", goal.statement.claiming(terms))
+    _require(is_shown, "not every term was shown to be 0 or more")
+    step = _inherit(goal.statement, premise)(reason=Because.NO_OPPOSITE_COMPONENT)
+    return _on(step, premise.scope)
+
+
+def equal_vectors(goal: Goal, premise: Finding) -> Finding:
+    """From f == g."""
+    equality = goal.statement.claiming(nodes.call("==", *inner_product(goal.statement)))
+    _require(_says(premise, "proved", equality), "the two vectors were not shown to be equal")
+    return _on(_inherit(goal.statement, premise)(reason=Because.EQUAL_VECTORS), premise.scope)
+
+
+def parallel(statement: Statement, premise: Finding | Multiple) -> Finding:
+    """From an audit's finding that f is g, or g times a positive factor."""
+    equality = nodes.call("==", *inner_product(statement))
+    about = premise.statement if isinstance(premise, Finding) else premise.of
+    is_about = (
+        about is not None
+        and _is_alike(about, statement.claiming(equality))
+        and about.scope.ranges == statement.scope.ranges
+        and set(about.scope.hypotheses) <= set(statement.scope.hypotheses)
+    )
+    _require(premise.ruling == "proved" and is_about, "the vectors were not shown to be parallel")
+    steps = [premise] if isinstance(premise, Finding) else []
+    return _step(statement, "proved", Because.PARALLEL, *steps)()
+
+
+def score_sums(vector: Node) -> list[Node]:
+    """The claims that a vector is the sum of ψ·Q over an episode, with or without the discount."""
+    term = nodes.mul(Node("psi"), Node("Q"))
+    sums = (nodes.mean(nodes.call("discounted", term, c)) for c in (nodes.GAMMA, nodes.ONE))
+    return [nodes.call("==", vector, total) for total in sums]
+
+
+def require_unshared_parameters(goal: Goal) -> None:
+    users = map(goal.reading.dynamics.states_using, goal.model.parameters)
+    _require(all(len(states) <= 1 for states in users), "some states share a parameter")
+
+
+def state_by_state(goal: Goal, *premises: Finding) -> Finding:
+    """From a `score_sums` claim for f and one for g, if no two states share a parameter.
+
+    A component of each is then one state's term, times that state's weight, which is not negative.
+    """
+    require_unshared_parameters(goal)
+    for vector in inner_product(goal.statement):
+        wanted = [goal.statement.claiming(claim) for claim in score_sums(vector)]
+        is_sum = any(_says(premise, "proved", each) for premise in premises for each in wanted)
+        _require(is_sum, "it is for sums of ψ·Q, with or without the discount")
+    step = _step(goal.statement, "proved", Because.STATE_BY_STATE, *premises)
+    return step(theorems=(Theorem.NEUMANN,))
+
+
+# Continuity, and being a gradient
+
+
+def smoothness(goal: Goal) -> Finding:
+    """A formula is continuous if its sums converge, and its divisors keep away from 0."""
+    _require_claim(goal.statement, {"is_continuous"})
+    goal.require_smooth()
+    return _step(goal.statement, "proved", Because.WELL_DEFINED)()
+
+
+def has_a_closed_form(goal: Goal) -> Finding:
+    """So is one that has a closed form, unless a branch changes just at the fixed parameters."""
+    _require_claim(goal.statement, {"is_continuous"})
+    _require(goal.continuous, "a branch changes at the fixed parameters")
+    return _step(goal.statement, "proved", Because.WELL_DEFINED)()
+
+
+def has_no_value(statement: Statement, error: Undefined) -> Finding:
+    """A formula is not continuous if it is undefined at a point, or between two."""
+    _require_claim(statement, {"is_continuous"})
+    model = model_of(statement)
+    at, *others = (witness.complete(point, model.ranges) for point in error.points)
+    for point in (at, *others):
+        _require_point(statement, point)
+    # Between two points the failure is somewhere, so the steps must be possible everywhere.
+    there = model if others else model.restricted(pinned(at))
+    _require(definedness.is_undefined(there, *statement.claim.args), "it may have a value there")
+    found = Witness(at, other=others[0] if others else None)
+    return _step(statement, "refuted", NoValue(error.problem))(witness=found)
+
+
+def _require_update(goal: Goal) -> None:
+    _require_claim(goal.statement, {"is_gradient"})
+    goal.reading.lowering.shapes.require_update(goal.claim.args[0])
+
+
+def single_parameter(goal: Goal) -> Finding:
+    """A smooth update in one parameter is the derivative of its integral."""
+    _require_update(goal)
+    _require(len(goal.model.parameters) == 1, "there are several")
+    goal.require_smooth()
+    step = _step(goal.statement, "proved", Because.ONE_PARAMETER)
+    return step(theorems=(Theorem.FUNDAMENTAL,), gradient=Gradient(True))
+
+
+def has_the_potential(goal: Goal, potential: Node) -> Finding:
+    """The potential's gradient has the update's closed forms."""
+    _require_update(goal)
+    _require(goal.continuous, "no derivative is known")
+    reading, gradient, (update,) = goal.reading, nodes.call("grad", potential), goal.claim.args
+    gaps = (reading.read(gradient, x) - reading.read(update, x) for x in reading.indices(gradient))
+    _require(not any(gaps), "the potential has another gradient")
+    closed = ClosedForm.of(reading.read(potential))
+    is_objective = potential.op in ("J", "J_gamma")
+    fact = Fact(nodes.label("potential"), (potential, closed) if is_objective else (closed,))
+    step = _step(goal.statement, "proved", Because.HAS_POTENTIAL)
+    return step(facts=(fact,), gradient=Gradient(True, goal.field, closed.node))
+
+
+def symmetric_partials(goal: Goal) -> Finding:
+    """Poincaré's lemma on a box. The partials must agree near a fixed parameter too."""
+    _require_update(goal)
+    _require(goal.continuous, "no derivative is known")
+    for position, pair in enumerate(comparisons(goal.reading, goal.claim)):
+        progress("comparing the mixed partials in {} and {}".format(*pair.parameters))
+        if goal.reading.read(pair.left) - goal.reading.read(pair.right):
+            raise Unsettled(position)
+    alone = len(goal.model.parameters) == 1
+    step = _step(goal.statement, "proved", Because.ONE_PARAMETER if alone else Because.SYMMETRIC)
+    theorem = Theorem.FUNDAMENTAL if alone else Theorem.POINCARE
+    return step(theorems=(theorem,), gradient=Gradient(True, goal.field))
+
+
+# Cases
+
+ACROSS_A_BRANCH = "a branch changes inside the range, and continuity is never claimed across one"
+
+
+def by_cases(
+    statement: Statement, decide_case: Callable[[Statement], Finding]
+) -> tuple[Finding, cases.Cases[Finding]]:
+    """A claim holds if it does on each part of the ranges where no branch changes.
+
+    Return the verdict, which may leave out γ = 1 if a sum may diverge there, and each case's.
+    """
+    claim = statement.claim
+    _require_claim(statement, {*COMPARED, "is_continuous"})
+
+    def in_case(reading: ClosedReading) -> Finding:
+        part = statement.over(Scope.on(reading.model))
+        found = answer_to(part, decide_case(part))
+        if found.witness is not None and claim.op in COMPARED:
+            definedness.require_every_component(reading, claim, found.witness.at)
+        return found
+
+    split = cases.by_cases(model_of(statement), [claim], in_case)
+    # A witness inside a stretch says more than one on a branch's edge.
+    ranked = sorted(split.results, key=lambda case: any(span.point for span in case[0].values()))
+    worst_first = ("refuted", "undecided", "proved")
+    chosen = min((found for _, found in ranked), key=lambda f: worst_first.index(f.ruling))
+    used = [(case, f) for case, f in split.results if chosen.ruling == "proved" or f is chosen]
+    theorems = [theorem for _, found in used for theorem in found.theorems]
+    theorems += [Theorem.NEUMANN] if claim.ops & SUMS else []
+    whole = _inherit(statement, chosen, *(found for _, found in used if found is not chosen))(
+        statement=statement.over(Scope.of(split)),
+        facts=tuple(replace(fact, case=case) for case, found in used for fact in found.facts),
+        theorems=tuple(dict.fromkeys(theorems)),
+    )
+    if claim.op == "is_gradient":
+        return _gradient_across(whole, split), split
+    if claim.op == "is_continuous" and len(split.results) > 1:
+        whole = replace(whole, ruling="undecided", reason=Open(ACROSS_A_BRANCH))
+    elif claim.op == "is_continuous" and whole.ruling == "proved" and split.leaves_out_one:
+        why = "it is continuous for γ < 1, but at γ = 1 episodes may not end"
+        whole = Finding.undecided(statement, why)
+    return whole, split
+
+
+def _gradient_across(whole: Finding, split: cases.Cases[Finding]) -> Finding:
+    """Gradients on the cases make one only if the cases do not cut the parameters' box."""
+    details, count = whole.gradient or Gradient(False), len(split.results)
+    if count > 1:
+        details = replace(details, continuous=False, potential=None)
+    whole = whole.showing(whole.facts, details)
+    if whole.ruling != "refuted" and split.splits_a_parameter:
+        why = (
+            f"no mixed partials were found to differ within any of its {count} cases, "
+            "but a branch changes with the parameters, and continuity is never claimed across one"
+        )
+        return replace(whole, ruling="undecided", reason=Open(why), theorems=())
+    if whole.ruling == "proved" and split.model.fixed_parameters:
+        return _on(whole, whole.scope.assuming(Hypothesis.NEARBY_PARAMETERS))
+    return whole
+
+
+# Every MDP
+
+_BY_NORMAL_FORMS = (Because.SAME_NORMAL_FORM, Because.CONSTANT_DIFFERENCE, Because.SQUARE)
+
+
+def equal_normal_forms(goal: Goal) -> Finding:
+    """The two sides expand to noncommutative polynomials whose difference settles the claim.
+
+    Otherwise it is undecided, with what is left of that difference: only a model refutes.
+    """
+    _require_claim(goal.statement, COMPARED)
+    _require(goal.statement.scope.model is None, "it is for every MDP")
+    found = normal_forms.reduced(goal.statement)
+    step = _step(goal.statement, "proved" if found.holds else "undecided", found.reason)(
+        facts=found.facts, theorems=found.theorems, by_words=bool(found.facts), lemmas=found.lemmas
+    )
+    return _on(step, found.statement.scope)
+
+
+def instance_of(goal: Goal, theorem: Finding) -> Finding:
+    """What normal forms prove for every MDP holds on a model that meets their hypotheses."""
+    is_proved = _says(theorem, "proved", instances.generalised(goal))
+    _require(
+        is_proved and theorem.reason in _BY_NORMAL_FORMS, "the claim was not proved for every MDP"
+    )
+    if Hypothesis.STARTS_ALIVE in theorem.scope.hypotheses:
+        is_alive = set(goal.model.start).isdisjoint(goal.model.terminal)
+        _require(is_alive, "it needs episodes that start in a non-terminal state")
+    details = Gradient(True) if goal.claim.op == "is_gradient" else None
+    return _inherit(goal.statement, theorem)(reason=ByTheorem(theorem.reason), gradient=details)
+
+
+def counterexample(
+    goal: Goal, premise: Finding, indices: dict[str, str], reason: Counterexample, open_: Finding
+) -> Finding:
+    """One model that breaks a claim refutes it for every MDP.
+
+    `indices` has that model's parameters for i and j. `open_` is the part that was left in doubt.
+    """
+    _require_claim(goal.statement, COMPARED)
+    model, asked = premise.scope.model, goal.statement.scope
+    is_part = open_.claim is goal.claim and _lies_within(open_.scope.ranges, asked.ranges)
+    _require(asked.model is open_.scope.model is None and is_part, "it is for every MDP")
+    is_instance = premise.claim is instances.specialised(goal.claim, indices)
+    if model is None or premise.ruling != "refuted" or premise.witness is None or not is_instance:
+        raise Declined("the claim was not refuted on that model")
+    _require(_lies_within(model.ranges, open_.scope.ranges), "that is on other ranges")
+    instances.require_a_counterexample(Goal(premise.statement))
+    whole = model.restricted({name: RANGES[name] for name in asked.ranges})
+    step = _step(goal.statement, "refuted", reason, premise)(
+        facts=open_.facts,
+        by_words=open_.by_words,
+        witness=replace(premise.witness, model=whole),
+        theorems=premise.theorems,
+    )
+    return _on(step, open_.scope)
+
+
+# Denials of `is_gradient`
+
+_OPPOSITE: dict[Ruling, Ruling] = {
+    "proved": "refuted",
+    "refuted": "proved",
+    "undecided": "undecided",
+}
+
+
+def affirmed(statement: Statement) -> Statement:
+    """Return the statement of `is_gradient` that a denial denies."""
+    _require_claim(statement, {"not_gradient", "never_gradient"})
+    return statement.claiming(nodes.call("is_gradient", *statement.claim.args))
+
+
+def other_symbols(scope: Scope) -> list[str]:
+    """Those that are free, and no parameters."""
+    return [n for n, span in scope.ranges.items() if n not in scope.parameters and not span.point]
+
+
+def _denied(statement: Statement, premise: Finding, *more: Finding) -> partial[Finding]:
+    wanted = affirmed(statement)
+    is_answer = premise.asked == wanted or _says(premise, "refuted", wanted)
+    _require(premise.ruling == "undecided" or is_answer, "it answered another question")
+    opposite, there = _OPPOSITE[premise.ruling], premise.statement.claiming(statement.claim)
+    return partial(_inherit(statement, premise, *more), statement=there, ruling=opposite)
+
+
+def negation(statement: Statement, premise: Finding) -> Finding:
+    """The opposite verdict. To be never a gradient takes more than one witness, if a symbol is
+    free beside the parameters."""
+    if statement.claim.op == "never_gradient" and premise.ruling == "refuted":
+        _require(not other_symbols(statement.scope), "other values of the symbols are left")
+    return _denied(statement, premise)()
+
+
+def differing_partials(asymmetric: Finding) -> Statement:
+    """The claim that the witness's mixed partials differ for all values of the other symbols."""
+    found, scope = asymmetric.witness, asymmetric.scope
+    if found is None or asymmetric.claim.op != "is_gradient":
+        raise Declined("there is no witness")
+    pair = mixed_partials(asymmetric.claim.args[0], *found.parameters)
+    there = scope.within(pinned({name: found.at[name] for name in scope.parameters}))
+    return Statement(nodes.call("!=", pair.left, pair.right), there)
+
+
+def asymmetric_throughout(statement: Statement, asymmetric: Finding, differ: Finding) -> Finding:
+    """From a witness, and a proof of its `differing_partials`."""
+    is_shown = _says(differ, "proved", differing_partials(asymmetric))
+    _require(is_shown and asymmetric.asked == affirmed(statement), "they may agree somewhere")
+    assert asymmetric.witness is not None
+    whatever = tuple(other_symbols(asymmetric.scope))
+    reason = Asymmetric(asymmetric.witness.parameters, whatever)
+    return _denied(statement, asymmetric, differ)(reason=reason)
+
+
+def asymmetric_for_each(statement: Statement, asymmetric: Finding, region: Region) -> Finding:
+    """From a witness, and an empty region of the one other symbol for symmetric partials."""
+    is_about = region.statement.claim is asymmetric.claim and region.scope == asymmetric.scope
+    is_empty = is_about and not region.intervals and not region.undecided
+    is_whole = other_symbols(region.scope) == [region.symbol]
+    is_witness = asymmetric.ruling == "refuted" and asymmetric.asked == affirmed(statement)
+    _require(is_empty and is_whole and is_witness, "they may agree somewhere")
+    return _denied(statement, asymmetric)(reason=AsymmetricForEach(region.symbol))
+
+
+def gradient_at(statement: Statement, point: Point, premise: Finding) -> Finding:
+    """An update that is a gradient at some values of the other symbols refutes `never_gradient`."""
+    _require_claim(statement, {"never_gradient"})
+    scope, whole = statement.scope, witness.complete(point, statement.scope.ranges)
+    _require(point.keys() == set(other_symbols(scope)), "the point is not one of the other symbols")
+    _require_point(statement, whole)
+    there = affirmed(statement).over(scope.within(pinned(point)))
+    _require(_says(premise, "proved", there), "it was not shown to be a gradient there")
+    facts = tuple(replace(fact, case=pinned(point)) for fact in premise.facts)
+    step = _step(statement, "refuted", GradientAt(point), premise)
+    return step(facts=facts, witness=Witness(whole), theorems=premise.theorems)

@@ -1,0 +1,6 @@
+"""What a `Finding` needs in order to say "proved" or "refuted".
+
+An import contract lets only `kernel/rules.py` have it, as ML's type system does in an LCF prover.
+"""
+
+SEAL = object()
