@@ -137,7 +137,7 @@ def _compare(statement: Statement) -> Reduction:
         for side in sides
         if side.op != "number"
     ]
-    left_over = [Fact(DIFFERENCE, (matrix_notation(words, remainder),), "for every MDP")]
+    left_over = [Fact(DIFFERENCE, (matrix_notation(words, remainder),))]
     reason: Because | Open
     # On a continuing task 1/(1 − γ) can arise, whose pole no sign may be taken across.
     can_be_signed = remainder.keys() <= {()} and not (continuing and constant.bottom)

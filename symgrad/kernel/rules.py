@@ -53,6 +53,7 @@ from symgrad.results.evidence import (
     ByTheorem,
     Counterexample,
     Fact,
+    FactRole,
     GradientAt,
     NoValue,
     Open,
@@ -449,7 +450,8 @@ def has_the_potential(goal: Goal, potential: Node) -> Finding:
     _require(not any(gaps), "the potential has another gradient")
     closed = ClosedForm.of(reading.read(potential))
     is_objective = potential.op in ("J", "J_gamma")
-    fact = Fact(nodes.label("potential"), (potential, closed) if is_objective else (closed,))
+    forms = (potential, closed) if is_objective else (closed,)
+    fact = Fact(nodes.label("potential"), forms, role=FactRole.POTENTIAL)
     step = _step(goal.statement, "proved", Because.HAS_POTENTIAL)
     return step(facts=(fact,), gradient=Gradient(True, goal.field, closed.node))
 

@@ -14,6 +14,8 @@ from symgrad.render.document.blocks import (
     Items,
     ModelView,
     Paragraph,
+    Role,
+    prose,
 )
 from symgrad.render.document.origins import constants_blocks
 from symgrad.results.diagnoses import Diagnosis, Fault, Symptom
@@ -81,8 +83,8 @@ def _blocks(diagnosis: Diagnosis) -> Iterator[Block]:
     else:
         yield Paragraph(("It opposes the gradient, on the last model below.",), "Ascent")
     if not diagnosis.discounts:
-        plain = "It was not seen to change with the discount, so the models have γ = 1."
-        yield Paragraph((plain,), "Discount")
+        plain = "It was not seen to change with the discount, so the models have $γ = 1$."
+        yield Paragraph(prose(plain), "Discount", Role.SENTENCE)
     yield from constants_blocks(diagnosis.origin.constants)
     for symptom in diagnosis.symptoms:
         yield from _symptom_blocks(symptom)
@@ -92,7 +94,7 @@ def _blocks(diagnosis: Diagnosis) -> Iterator[Block]:
         )
         yield from phrases.witness_blocks(diagnosis.witness)
     if diagnosis.skipped:
-        yield Items("Left open", tuple(f"{question}: {why}" for question, why in diagnosis.skipped))
+        yield Items("Left open", tuple((f"{asked}: {why}",) for asked, why in diagnosis.skipped))
     scope = (
         "The code was run and traced. This speaks only of these models and this size of batch, "
         "and of real numbers, not of rounding."

@@ -5,14 +5,13 @@ from typing import Any
 
 from symgrad.engine.cases import Cases, Components
 from symgrad.formats.export import model_data
-from symgrad.render.document import documents, proofs
+from symgrad.render.document import flows, proofs
 from symgrad.render.document.legible import plain_text
 from symgrad.render.document.wording import (
-    HYPOTHESES,
-    THEOREMS,
     hypotheses_text,
     reason_text,
     relation_text,
+    theorem_parts,
 )
 from symgrad.render.json_answers import answer_data, flow_data, region_data
 from symgrad.results.evidence import Open, Witness
@@ -110,7 +109,7 @@ def witness_data(witness: Witness) -> Data:
 def _evidence(finding: Finding) -> Data:
     data: Data = {
         "reason": reason_text(finding.reason),
-        "theorems": [THEOREMS[theorem] for theorem in finding.theorems],
+        "theorems": [plain_text(theorem_parts(theorem)) for theorem in finding.theorems],
     }
     if isinstance(finding.reason, Open):
         data["tried"] = dict(finding.reason.tried)
@@ -151,7 +150,7 @@ def _check(finding: Finding) -> Data:
 
 
 def _derivation(derivation: Derivation) -> Data:
-    left_out = HYPOTHESES[Hypothesis.ONE_LEFT_OUT]
+    (left_out,) = hypotheses_text([Hypothesis.ONE_LEFT_OUT])
     (first, *others) = derivation.values.values()
     if not others and not isinstance(first, str):
         notes = {"value": left_out} if first.leaves_out_one else {}
@@ -243,12 +242,12 @@ def _own_data(result: Result) -> Data:
             return _linear_flow(result)
         case Illustration():
             return {
-                "illustration": plain_text(documents.caption(result)),
-                "columns": list(map(pretty, documents.columns(result))),
-                "rows": documents.figures(result),
+                "illustration": plain_text(flows.caption(result)),
+                "columns": list(map(pretty, flows.columns(result))),
+                "rows": flows.figures(result),
             }
         case Descent():
-            note = plain_text(documents.descent_parts(result))
+            note = plain_text(flows.descent_parts(result))
             return {"note": note[0].upper() + note[1:]}
     return answer_data(result)
 

@@ -18,16 +18,16 @@ from symgrad.render.document.blocks import (
     Items,
     ModelView,
     Paragraph,
+    Role,
 )
 from symgrad.render.document.conventions import with_conventions
 from symgrad.render.document.legible import as_node, legible, plain_text
 from symgrad.render.document.phrases import by_case
-from symgrad.render.document.verdicts import OPERATORS_LEAD
 from symgrad.render.terminal.lines import terminal_text
 from symgrad.render.tex.escaping import code_point
 from symgrad.render.tex.formulas import Formulas
+from symgrad.render.tex.notation import runs
 from symgrad.render.tex.pieces import broken_lines, unbroken, width
-from symgrad.render.tex.prose import runs
 from symgrad.results.evidence import Fact
 from symgrad.syntax.names import spelled_out
 from symgrad.syntax.node import Node
@@ -130,13 +130,13 @@ def _paragraphs(block: Block) -> Iterator[str]:
         case Paragraph():
             lead = f"<i>{_escaped(block.lead)}.</i> " if block.lead else ""
             yield lead + _inline(block.parts).lstrip()
-        case Items() if block.lead == OPERATORS_LEAD:
+        case Items() if block.role is Role.OPERATORS:
             pass
         case Items() if len(block.items) == 1:
-            yield from _paragraphs(Paragraph(block.items, block.lead))
+            yield from _paragraphs(Paragraph(block.items[0], block.lead))
         case Items():
             yield f"<i>{_escaped(block.lead)}.</i>"
-            yield "\n".join(f"- {_inline([item])}" for item in block.items)
+            yield "\n".join(f"- {_inline(item)}" for item in block.items)
         case Equations():
             for heading, run in by_case(block.facts):
                 yield from filter(None, (_inline(heading), _equations(run)))
@@ -165,7 +165,7 @@ def document_bundle(document: Document) -> dict[str, str]:
     parts = [f"### {_inline([document.title])}"] if document.title else []
     with spelled_out(document.look_alikes):
         background: list[str] = []
-        for block in with_conventions(legible(document.blocks), set()):
+        for block in with_conventions(legible(document.blocks)):
             if document.source is not None and _is_background(block):
                 background += _paragraphs(block)
             else:

@@ -35,15 +35,27 @@ class Theorem(Enum):
     JENSEN = auto()
 
 
+class FactRole(Enum):
+    """What an equation shows, where that changes how a paper presents it."""
+
+    DEFINITION = auto()
+    POTENTIAL = auto()
+    BOTH_SIDES = auto()
+    SIGN = auto()
+    NORMAL_FORM = auto()
+
+
 @dataclass(frozen=True)
 class Fact:
     """One line of a derivation: left = first = second …"""
 
     left: Node
     rights: tuple[Math, ...]
+    # Printed beside it. Code that needs to know what the line shows reads `role`.
     remark: str = ""
     # The case that it holds in, if a branch split the ranges.
     case: Ranges = field(default_factory=dict)
+    role: FactRole | None = None
 
 
 @dataclass(frozen=True)

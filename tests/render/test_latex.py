@@ -7,10 +7,20 @@ import symgrad
 from symgrad import MDP, example
 from symgrad.cli.program import main
 from symgrad.library.updates import UPDATES
-from symgrad.render.document.blocks import Document, Equations, Grid, Headline, Paragraph, Prose
+from symgrad.render.document import wording
+from symgrad.render.document.blocks import (
+    Document,
+    Equations,
+    Grid,
+    Headline,
+    Notation,
+    Paragraph,
+    prose,
+)
 from symgrad.render.document.phrases import joined
-from symgrad.render.tex.inline import marked, text_tex
+from symgrad.render.tex.inline import inline_tex, marked, text_tex
 from symgrad.render.tex.latex import latex_collection, latex_document
+from symgrad.render.tex.notation import has_notation, notation_tex
 from symgrad.render.tex.pieces import unbroken
 from symgrad.results.evidence import Fact
 from symgrad.syntax.node import component, label, partial, power, symbol
@@ -74,7 +84,7 @@ def test_hostile_names_stay_text(tmp_path):
 def test_every_character_of_the_common_scripts_compiles(tmp_path):
     codes = [*range(0x530), *range(0x1E00, 0x2300), 0xD800, 0xE000, 0xE001, 0xE007, 0x1D7D9]
     texts = ["".join(map(chr, codes[k : k + 60])) for k in range(0, len(codes), 60)]
-    blocks = [Paragraph((text, " ", Prose(" ".join(text)), " ", symbol(text))) for text in texts]
+    blocks = [Paragraph((text, " ", Notation(" ".join(text)), " ", symbol(text))) for text in texts]
     assert tex.faults(latex_document(Document("", tuple(blocks)), False), tmp_path) == []
 
 
@@ -154,11 +164,29 @@ def test_like_names_print_differently():
         ("d₀ and A₁₂", "$d_{0}$ and $A_{12}$"),
         ("γ ∈ [0, 1).", r"$\gamma \in [0, 1)$."),
         ("a_b and N_c", r"a\_b and N\_c"),
-        (Prose("the factors N_c"), "the factors $N_{c}$"),
+        ("With γ = 1/2, θ falls", r"With $\gamma = 1/2$, $\theta$ falls"),
+        ("P costs $5, or $x$", r"P costs \$5, or \$x\$"),
     ],
 )
-def test_mathematics_in_prose_is_typeset(text, expected):
+def test_an_authors_text_is_typeset_only_where_it_has_mathematical_characters(text, expected):
     assert " ".join(text_tex(text).split()) == expected
+
+
+def test_our_sentences_are_typeset_as_they_are_marked():
+    parts = prose("A factor $N_c$ of $A$, plan B and $M[|c|]$.")
+    assert inline_tex(parts) == "A factor $N_{c}$ of $A$, plan B and $M[|c|]$."
+    assert "".join(parts) == "A factor N_c of A, plan B and M[|c|]."
+
+
+def test_all_the_mathematics_that_we_mark_can_be_typeset():
+    tables = (wording.HYPOTHESES, wording.REASONS, wording.FURTHER_LEGEND)
+    sentences = [wording.LEGEND, *wording.RULES_OF_EXPANSION]
+    sentences += [each for table in tables for each in table.values()]
+    sentences += [citation.content for citation in wording.THEOREMS.values()]
+    for sentence in sentences:
+        assert sentence.count("$") % 2 == 0, sentence
+        for part in prose(sentence):
+            assert notation_tex(part) if isinstance(part, Notation) else not has_notation(part)
 
 
 def test_random_mixtures_of_notation_and_markup_compile(tmp_path):
@@ -170,8 +198,8 @@ def test_random_mixtures_of_notation_and_markup_compile(tmp_path):
         name = label(text)
         formulas = [power(component(name, text), 2), power(name, 2), partial(symbol(text), text)]
         blocks += [
-            Headline(text, None, tuple(joined([text, Prose(text), *formulas]))),
+            Headline(text, None, tuple(joined([text, Notation(text), *formulas]))),
             Equations(tuple(Fact(formula, (formula,), text) for formula in formulas)),
-            Grid((text, name), ((Prose(text), text),)),
+            Grid((text, name), ((Notation(text), text),)),
         ]
     assert tex.faults(latex_document(Document("", tuple(blocks)), False), tmp_path) == []

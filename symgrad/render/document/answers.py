@@ -1,58 +1,17 @@
-"""What to say about the answers to `find` and `optimise`, and the way in for every answer."""
+"""What to say about the answers to `for_which`, `find` and `optimise`."""
 
 from collections.abc import Iterator, Sequence
-from typing import assert_never
 
-from symgrad.render.document import discounts, flows, phrases, statements
-from symgrad.render.document.blocks import Block, Equations, Headline, Inline, Paragraph
-from symgrad.results.answers import (
-    Answer,
-    Discounts,
-    FlowByDiscount,
-    IsolatedPoints,
-    Optimum,
-    Solutions,
-)
-from symgrad.results.evidence import Fact, Theorem
+from symgrad.render.document import flows, phrases, statements
+from symgrad.render.document.blocks import Block, Equations, Headline, Inline, Paragraph, Role
+from symgrad.results.answers import Optimum, Solutions
+from symgrad.results.evidence import Fact
 from symgrad.results.findings import Region
 from symgrad.results.statements import Scope
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import Ranges
 from symgrad.syntax.node import Node
 from symgrad.syntax.text import split_sign
-
-
-def answer_blocks(answer: Answer) -> Iterator[Block]:
-    match answer:
-        case Solutions():
-            yield from _solutions(answer)
-        case Optimum():
-            yield from _optimum(answer)
-        case FlowByDiscount():
-            yield from flows.by_discount_blocks(answer)
-        case IsolatedPoints():
-            yield from flows.isolated_blocks(answer)
-        case Discounts():
-            yield from discounts.discounts_blocks(answer)
-        case _:
-            assert_never(answer)
-    yield from statements.hypotheses_blocks(answer.scope)
-
-
-def answer_theorems(answer: Answer) -> Sequence[Theorem]:
-    match answer:
-        case Optimum():
-            return answer.theorems
-        case FlowByDiscount():
-            return [Theorem.DELINEABILITY]
-        case IsolatedPoints() if answer.points:
-            return [Theorem.KRAWCZYK, Theorem.ROUTH_HURWITZ, Theorem.LINEARISATION]
-        case Discounts():
-            found = [Theorem.BELLMAN] if answer.optimal else []
-            if answer.endings:
-                found += [Theorem.FLOWS_ON_A_LINE, Theorem.DELINEABILITY]
-            return found
-    return []
 
 
 def region_blocks(region: Region) -> Iterator[Block]:
@@ -69,7 +28,6 @@ def region_blocks(region: Region) -> Iterator[Block]:
                 listed = (phrases.membership([region.symbol], span) for span in spans)
                 yield Paragraph(("For ", *phrases.joined(listed, " or "), "."), lead)
     yield from flows.decimals([*region.intervals, *region.undecided])
-    yield from statements.hypotheses_blocks(region.scope)
 
 
 def _split(scope: Scope, names: Sequence[str]) -> tuple[Ranges, Ranges]:
@@ -78,7 +36,7 @@ def _split(scope: Scope, names: Sequence[str]) -> tuple[Ranges, Ranges]:
     return own, {name: span for name, span in scope.ranges.items() if name not in own}
 
 
-def _solutions(found: Solutions) -> Iterator[Block]:
+def solutions_blocks(found: Solutions) -> Iterator[Block]:
     sought, others = _split(found.scope, found.unknowns)
     quantified = Scope(found.scope.model, others, found.scope.hypotheses)
     claim = [
@@ -91,12 +49,13 @@ def _solutions(found: Solutions) -> Iterator[Block]:
         among += [" free of ", *phrases.some_of([nodes.symbol(name) for name in found.free_of])]
     if found.verdict == "undecided":
         yield Headline("Undecided", "undecided", ("which ", *among, " satisfy ", *claim, "."))
-        yield Paragraph((phrases.sentence(found.why_open),), "Why")
+        yield Paragraph((phrases.sentence(found.why_open),), "Why", Role.REASON)
         return
     if found.verdict == "none":
         yield Headline("None", "refuted", ("no ", *among, " satisfy ", *claim, "."))
         at = ["At ", *phrases.point_parts(found.none_at), ", the"] if found.none_at else ["The"]
-        yield Paragraph((*at, " equations that it implies have no solution in range."), "Why")
+        why = (*at, " equations that it implies have no solution in range.")
+        yield Paragraph(why, "Why", Role.REASON)
         if found.free_of:
             advice = "Values that depend on the parameters were not sought. Fix those to see some."
             yield Paragraph((advice,), "Parameters")
@@ -105,13 +64,13 @@ def _solutions(found: Solutions) -> Iterator[Block]:
     yield Headline("Found", "proved", (*claim, f", holds with {which}."))
     for count, solution in enumerate(found.solutions, 1):
         if len(found.solutions) > 1:
-            yield Paragraph((), f"Solution {count}")
+            yield Paragraph((), f"Solution {count}", Role.HEADING)
         free = {name: sought[name] for name in solution if solution[name] is nodes.symbol(name)}
         facts = [Fact(nodes.symbol(n), (value,)) for n, value in solution.items() if n not in free]
         yield from phrases.equations(facts)
         if free:
             yield Paragraph(("Any ", *phrases.scope_parts(free), "."), "Free")
-    yield Paragraph(tuple(_others(found, among)), "Others")
+    yield Paragraph(tuple(_others(found, among)), "Others", Role.SENTENCE)
 
 
 def _others(found: Solutions, among: list[Inline]) -> list[Inline]:
@@ -123,13 +82,13 @@ def _others(found: Solutions, among: list[Inline]) -> list[Inline]:
 
 
 def _as_equation(zero: Node) -> Node:
-    """That something is 0, with no minus on either side: γ = 1, and not γ − 1 = 0."""
+    """Write zero = 0 with no minus on either side: γ = 1, and not γ − 1 = 0."""
     terms = [split_sign(term) for term in (zero.args if zero.op == "add" else [zero])]
     sides = [nodes.add(*(x for minus, x in terms if minus == side)) for side in (False, True)]
     return nodes.call("==", *sorted(sides, key=lambda side: side.op == "number"))
 
 
-def _optimum(found: Optimum) -> Iterator[Block]:
+def optimum_blocks(found: Optimum) -> Iterator[Block]:
     over, others = _split(found.scope, found.over)
     scope = [" over ", *phrases.scope_parts(over), *phrases.quantified(others)]
     best, bound, side = "largest value", "supremum", "upper"
@@ -137,7 +96,7 @@ def _optimum(found: Optimum) -> Iterator[Block]:
         best, bound, side = "smallest value", "infimum", "lower"
     if found.verdict == "undecided":
         yield Headline("Undecided", "undecided", (f"the {best} of ", found.objective, *scope, "."))
-        yield Paragraph((phrases.sentence(found.why_open),), "Why")
+        yield Paragraph((phrases.sentence(found.why_open),), "Why", Role.REASON)
     elif found.value is None:
         parts = (found.objective, f" has no {side} bound", *scope, ".")
         yield Headline("Unbounded", "proved", parts)

@@ -6,11 +6,11 @@ from fractions import Fraction
 
 from symgrad.algebra.signs import line
 from symgrad.algebra.signs.enclosure import approximately
-from symgrad.engine.cases import Cases, Components
+from symgrad.engine.cases import Components
 from symgrad.render.document import phrases, statements
-from symgrad.render.document.blocks import Block, Grid, Headline, Inline, Paragraph, Prose
+from symgrad.render.document.blocks import Block, Grid, Headline, Inline, Paragraph, Role
 from symgrad.render.document.legible import decimal_label
-from symgrad.render.document.phrases import equations, sentence, values
+from symgrad.render.document.phrases import equations, values
 from symgrad.render.document.wording import HYPOTHESES, reason_text, relation_text
 from symgrad.results.evidence import Fact
 from symgrad.results.findings import Audit, Ruling
@@ -18,7 +18,6 @@ from symgrad.results.statements import Hypothesis, Scope
 from symgrad.results.steps import SideBySide, Survey
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import Node
-from symgrad.syntax.shapes import Shapes
 
 _RELATIONS: dict[str, tuple[str, Ruling]] = {
     "equal": ("equal", "proved"),
@@ -33,29 +32,26 @@ _DIGITS, _MOST_COMPONENTS = 3, 3
 _NO_FIGURE = "–"
 
 
-def _over(scope: Scope, updates: Sequence[Node]) -> list[Inline]:
-    by_component = any(map(Shapes(scope.parameters).acts_by_component, updates))
-    note = [statements.PRODUCTS_BY_COMPONENT] if by_component else []
+def scope_parts(scope: Scope, updates: Sequence[Node]) -> list[Inline]:
+    note = statements.products_note(scope, updates)
     return [*statements.over(scope), *note, *statements.under_hypotheses(scope), "."]
 
 
-def relation_parts(audit: Audit) -> list[Inline]:
-    """A sentence that is true without its headline. Only a witness needs no ranges."""
-    said = sentence(relation_text(audit))
-    if audit.relation == "not-gradient" or not (where := statements.where_narrowed(audit.scope)):
-        return [said]
-    return ["For ", *where[1:], ", ", Prose(f"{relation_text(audit)}.")]
+def _relation(audit: Audit) -> Paragraph:
+    """The sentence must be true without its headline. Only a witness needs no ranges."""
+    where = statements.where_narrowed(audit.scope, "For ")
+    opening = [*where, ", "] if where and audit.relation != "not-gradient" else []
+    return Paragraph(phrases.as_sentence([*opening, relation_text(audit)]), "Why", Role.REASON)
 
 
 def audit_blocks(audit: Audit) -> Iterator[Block]:
     gradient, ascent, symmetry = nodes.call("grad", audit.objective), audit.ascent, audit.symmetry
     words, tone = _RELATIONS[audit.relation]
-    against = (audit.update, " against ", gradient, *_over(audit.scope, [audit.update]))
+    against = (audit.update, " against ", gradient, *scope_parts(audit.scope, [audit.update]))
     yield Headline(words.capitalize(), tone, against)
-    yield Paragraph(tuple(relation_parts(audit)), "Why")
+    yield _relation(audit)
     yield from statements.hypotheses_blocks(audit.scope)
-    if symmetry is not None and symmetry.witness is not None:
-        yield from phrases.witness_blocks(symmetry.witness)
+    yield from phrases.witness_blocks(symmetry.witness if symmetry else None)
     elsewhere = _has_a_witness_outside(audit, audit.scope)
     told: dict[Ruling, list[Inline]] = {
         "proved": [
@@ -65,26 +61,21 @@ def audit_blocks(audit: Audit) -> Iterator[Block]:
         "refuted": ["The update can oppose the gradient", ", outside the ranges above" * elsewhere],
         "undecided": [f"Undecided: {reason_text(ascent.reason)}"],
     }
-    yield Paragraph((*told[ascent.ruling], "."), "Ascent")
-    if ascent.witness is not None:
-        yield from phrases.witness_blocks(ascent.witness)
-    update = [*phrases.definitions(audit.update), *_values(audit.update, audit.field)]
+    yield Paragraph((*told[ascent.ruling], "."), "Ascent", Role.ASCENT)
+    yield from phrases.witness_blocks(ascent.witness)
+    update = [*phrases.definitions(audit.update), *values(audit.update, audit.field)]
     if audit.factor is not None:
         remark = "unless both are 0" if audit.multiple and audit.multiple.both_vanish else ""
         update.append(Fact(nodes.label("factor"), (audit.factor,), remark))
     if symmetry and symmetry.ruling == "proved":
         update += symmetry.facts
-    yield from equations(update, "The update")
-    yield from equations(_values(gradient, audit.gradient), "The gradient")
-    yield from equations(_values(nodes.label("bias"), audit.bias), "The update minus the gradient")
+    bias = values(nodes.label("bias"), audit.bias)
+    yield from equations(update, "The update", "The update is")
+    yield from equations(values(gradient, audit.gradient), "The gradient", "The gradient is")
+    yield from equations(bias, "The update minus the gradient", "Their difference is")
     if audit.bias is None:
-        yield Paragraph(
-            ("Too large to derive here. No verdict above rests on them.",), "Closed forms"
-        )
-
-
-def _values(formula: Node, cases: Cases[Components] | None) -> list[Fact]:
-    return [] if cases is None else values(formula, cases)
+        unneeded = "Too large to derive here. No verdict above rests on them."
+        yield Paragraph((unneeded,), "Closed forms", Role.DETAIL)
 
 
 def survey_blocks(survey: Survey) -> Iterator[Block]:
@@ -107,16 +98,13 @@ def survey_blocks(survey: Survey) -> Iterator[Block]:
 def side_by_side_blocks(table: SideBySide) -> Iterator[Block]:
     audits, gradient = table.audits, nodes.call("grad", table.audits[0].objective)
     count = phrases.counted(len(audits), "update")
-    over = _over(table.scope, [audit.update for audit in audits])
+    over = scope_parts(table.scope, [audit.update for audit in audits])
     yield Headline("Side by side", None, (f"{count} against ", gradient, *over))
-    if narrower := [a.update for a in audits if Hypothesis.ONE_LEFT_OUT in a.scope.hypotheses]:
-        yield statements.left_out_for(narrower)
-    if branched := [a.update for a in audits if Hypothesis.NO_BRANCH_CHANGES in a.scope.hypotheses]:
-        note = Prose(f", {HYPOTHESES[Hypothesis.NO_BRANCH_CHANGES]}.")
-        yield Paragraph(("For ", *phrases.some_of(branched), note), "Range")
-    if outside := [a.update for a in audits if _has_a_witness_outside(a, table.scope)]:
-        note = Prose(", a verdict rests on a witness outside these ranges.")
-        yield Paragraph(("For ", *phrases.some_of(outside), note), "Range")
+    for hypothesis in (Hypothesis.ONE_LEFT_OUT, Hypothesis.NO_BRANCH_CHANGES):
+        limited = [audit.update for audit in audits if hypothesis in audit.scope.hypotheses]
+        yield from statements.restriction(limited, HYPOTHESES[hypothesis])
+    outside = [audit.update for audit in audits if _has_a_witness_outside(audit, table.scope)]
+    yield from statements.restriction(outside, "a verdict rests on a witness outside these ranges")
     lists_components = len(table.scope.parameters) <= _MOST_COMPONENTS
     rows: list[tuple[Inline, ...]] = [
         (

@@ -1,22 +1,60 @@
-"""A document, before it is set for the terminal, for LaTeX or for a notebook."""
+"""A document, before it is set for the terminal, for LaTeX or for a notebook.
 
+A medium selects and arranges blocks by their types and roles, and never by their words.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from symgrad.mdp.model import Model
 from symgrad.results.evidence import Fact, Math
 from symgrad.results.findings import Ruling
 from symgrad.results.steps import ProofRecord, Result
-from symgrad.syntax.node import label
+from symgrad.syntax.node import Node, label
 
 # A string is always text, never markup. It may come from a user.
 Inline = str | Math
+Parts = tuple[Inline, ...]
 
 # The left side of a line that carries on from the one above.
 CONTINUED = label("")
 
 
-class Prose(str):
-    """symgrad's own words, in which a lone letter such as P is a mathematical symbol."""
+class Notation(str):
+    """Mathematics in one of our sentences, in Unicode, such as N_c = (I − cP)⁻¹."""
+
+
+class Unbroken(str):
+    """Words that a terminal keeps on one line with the word after them."""
+
+
+def prose(ours: str) -> Parts:
+    """Split a sentence at the dollar signs around its mathematics. Never give it users' text."""
+    pieces = enumerate(ours.split("$"))
+    return tuple(Notation(piece) if place % 2 else piece for place, piece in pieces if piece)
+
+
+class Role(Enum):
+    """What a block does in the account of a result."""
+
+    # Part of what is stated. Only a RESULT needs its lead to be understood.
+    RESULT = auto()
+    SENTENCE = auto()
+    RESTRICTION = auto()
+    HYPOTHESES = auto()
+    DECIMALS = auto()
+    # A theorem gives these in its own way, or leaves them out.
+    REASON = auto()
+    WITNESS = auto()
+    ASCENT = auto()
+    HEADING = auto()
+    DETAIL = auto()
+    # Background. Typeset formulas have sums and subscripts in place of the OPERATORS.
+    NOTATION = auto()
+    OPERATORS = auto()
+    CONVENTIONS = auto()
 
 
 @dataclass(frozen=True)
@@ -26,15 +64,18 @@ class Headline:
     # Such as "Proved" or "Not a gradient".
     verdict: str
     tone: Ruling | None
-    parts: tuple[Inline, ...]
+    parts: Parts
     number: int | None = None
 
 
 @dataclass(frozen=True)
 class Paragraph:
-    parts: tuple[Inline, ...]
+    parts: Parts
     # Such as "Witness" or "Hypotheses".
     lead: str = ""
+    role: Role = Role.RESULT
+    # Whether its sentence ends in the equations that follow, so that nothing may come between.
+    runs_on: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,18 +83,22 @@ class Items:
     """A list that speaks of the whole document, and not of the step above it."""
 
     lead: str
-    items: tuple[str, ...]
+    items: tuple[Parts, ...]
+    role: Role = Role.RESULT
 
 
 @dataclass(frozen=True)
 class Equations:
     facts: tuple[Fact, ...]
+    # How a proof leads up to them, such as "The update is", if they are not just closed forms.
+    opening: str = ""
+    role: Role = Role.RESULT
 
 
 @dataclass(frozen=True)
 class Grid:
-    header: tuple[Inline, ...]
-    rows: tuple[tuple[Inline, ...], ...]
+    header: Parts
+    rows: tuple[Parts, ...]
 
 
 @dataclass(frozen=True)
@@ -72,5 +117,25 @@ class Document:
     blocks: tuple[Block, ...]
     # The names that a medium must spell out.
     look_alikes: frozenset[str] = frozenset()
-    # What it is the account of, for a medium that arranges that in its own way.
+    # What it describes. LaTeX rearranges that as a theorem and its proof.
     source: ProofRecord | Result | None = field(default=None, compare=False)
+
+
+def role_of(block: object) -> Role:
+    return block.role if isinstance(block, Paragraph | Items | Equations) else Role.RESULT
+
+
+def inlines(blocks: Iterable[Block]) -> Iterator[Inline]:
+    """Yield the text and formulas of the headlines, paragraphs, tables and equations."""
+    for block in blocks:
+        match block:
+            case Headline() | Paragraph():
+                yield from block.parts
+            case Grid():
+                yield from itertools.chain(block.header, *block.rows)
+            case Equations():
+                yield from (side for fact in block.facts for side in (fact.left, *fact.rights))
+
+
+def formulas(blocks: Iterable[Block]) -> list[Node]:
+    return [part for part in inlines(blocks) if isinstance(part, Node)]

@@ -2,84 +2,90 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from symgrad.render.document.blocks import Block, Headline, Items, ModelView, Paragraph, Prose
-from symgrad.render.document.legible import mathematics
+from symgrad.render.document.blocks import (
+    Block,
+    Headline,
+    Items,
+    ModelView,
+    Paragraph,
+    Role,
+    formulas,
+    inlines,
+    prose,
+)
 from symgrad.render.document.model_blocks import shows_a_sigmoid
 from symgrad.syntax.names import is_spelled_out
 from symgrad.syntax.node import Node
 from symgrad.syntax.pretty import named_potential
 
-CONVENTIONS_LEAD = "Conventions"
-_WEIGHTING = Prose(
-    "Here d_γ(s) is the weighting of Nota and Thomas: the chance to start in s, plus 1 − γ times "
-    "the expected number of later visits. It is not the usual discounted occupancy measure, which "
-    "is 1 − γ times the expected discounted number of visits."
+_WEIGHTING = prose(
+    "Here $d_γ(s)$ is the weighting of Nota and Thomas: the chance to start in $s$, plus $1 − γ$ "
+    "times the expected number of later visits. It is not the usual discounted occupancy measure, "
+    "which is $1 − γ$ times the expected discounted number of visits."
 )
 
 
 def weighting_note(blocks: Sequence[Block], title: str = "") -> list[Block]:
-    """For every medium, since most papers mean another weighting by d_γ."""
-    parts = [title, *(part for block in blocks for part in mathematics(block))]
-    formulas = _printed(part for part in parts if isinstance(part, Node))
-    in_a_formula = any(node.op == "entry" and node.entry.quantity == "d" for node in formulas)
-    in_words = any(isinstance(part, str) and "d_γ" in part for part in parts)
-    return [Items(CONVENTIONS_LEAD, (_WEIGHTING,))] if in_a_formula or in_words else []
+    """Define d_γ if a formula or the author uses it, since most papers mean another weighting."""
+    printed = _printed(formulas(blocks))
+    in_a_formula = any(node.op == "entry" and node.entry.quantity == "d" for node in printed)
+    in_text = any(isinstance(part, str) and "d_γ" in part for part in (title, *inlines(blocks)))
+    note = Items("Conventions", (_WEIGHTING,), Role.CONVENTIONS)
+    return [note] if in_a_formula or in_text else []
 
 
-def with_conventions(blocks: Sequence[Block], explained: set[str]) -> list[Block]:
-    """For blocks that `legible` has passed. What it explains is added to `explained`."""
-    formulas = [part for block in blocks for part in mathematics(block) if isinstance(part, Node)]
-    shown = {node.op for node in _printed(formulas)}
+def with_conventions(blocks: Sequence[Block]) -> list[Block]:
+    """Add a note on the notation that the blocks use. They must have been through `legible`."""
+    printed = list(_printed(formulas(blocks)))
+    shown = {node.op for node in printed}
     models = (block.model for block in blocks if isinstance(block, ModelView))
     has_sigmoid = "sigmoid" in shown or any(map(shows_a_sigmoid, models))
-    sampled = [node.sampling for node in _printed(formulas) if node.op in ("E", "Var")]
-    averaged = [node.sampling for node in _printed(formulas) if node.op == "average"]
+    sampled = [node.sampling for node in printed if node.op in ("E", "Var")]
+    averaged = [node.sampling for node in printed if node.op == "average"]
     in_steps = sampled or averaged
-    entries = {node.entry.quantity for node in _printed(formulas) if node.op == "entry"}
+    entries = {node.entry.quantity for node in printed if node.op == "entry"}
+    quantities = shown | entries
     length = "T_e" if is_spelled_out("T") else "T"
     meanings = {
-        "We write σ for the logistic function.": has_sigmoid,
-        "The discounted state and action values are V_γ and Q_γ.": (shown | entries) & {"V", "Q"},
-        "The expected return is J, and with discounting J_γ.": shown & {"J", "J_gamma"},
+        "We write $σ$ for the logistic function.": has_sigmoid,
+        "The discounted state and action values are $V_γ$ and $Q_γ$.": quantities & {"V", "Q"},
+        "The expected return is $J$, and with discounting $J_γ$.": shown & {"J", "J_gamma"},
         "A parameter as a subscript picks a vector's component.": "component" in shown,
-        "A mixed partial of J_? is the derivative, in its first parameter, of the component of "
-        "∇J_? in its second. No function J_? is assumed to exist.": any(
-            map(_is_mixed_partial_of_the_update, _printed(formulas))
+        "A mixed partial of $J_?$ is the derivative, in its first parameter, of the component of "
+        "$∇J_?$ in its second. No function $J_?$ is assumed to exist.": any(
+            map(_is_mixed_partial_of_the_update, printed)
         ),
-        f"An episode has {length} steps, and a quantity read after its end is 0.": sampled,
+        f"An episode has ${length}$ steps, and a quantity read after its end is 0.": sampled,
         "A quantity read before step 0 is 0.": "behind" in shown,
         "An expectation with a bar is the long-run average of the expectations at each step.": (
             averaged
         ),
         "The subscript diff marks a differential value, whose long-run average over states is 0.": (
-            (shown | entries) & {"V_diff", "Q_diff"}
+            quantities & {"V_diff", "Q_diff"}
         ),
-        "The long-run share of time in s is d_∞(s).": "stationary" in entries,
+        "The long-run share of time in $s$ is $d_∞(s)$.": "stationary" in entries,
         "A matrix with a raised plus is its Moore–Penrose inverse.": "solve" in shown,
-        "The score ψ_t is ∇ log π(A_t | S_t).": in_steps and "psi" in shown,
-        "The discounted return from step t is G_t.": in_steps and "G" in shown,
-        "A subscript n is the number of independent episodes, and the mean is over those.": any(
+        "The score $ψ_t$ is $∇ log π(A_t | S_t)$.": in_steps and "psi" in shown,
+        "The discounted return from step $t$ is $G_t$.": in_steps and "G" in shown,
+        "A subscript $n$ is the number of independent episodes, and the mean is over those.": any(
             sampling.group and not sampling.prompts for sampling in sampled
         ),
-        "Subscripts n and m say that m start states are drawn, and n episodes from each. The mean "
-        "is over those that share a start, and batchmean over all.": any(
+        "Subscripts $n$ and $m$ say that $m$ start states are drawn, and $n$ episodes from each. "
+        "The mean is over those that share a start, and batchmean over all.": any(
             s.prompts for s in sampled
         ),
         "A policy under an expectation draws its actions.": any(
             s.policy.table for s in [*sampled, *averaged]
         ),
         "The stop-gradient is sg.": "stop" in shown,
-        "The quotient div₀ is 0 where its divisor is.": "divide_or_zero" in shown,
+        "The quotient $div₀$ is 0 where its divisor is.": "divide_or_zero" in shown,
     }
-    used = [
-        meaning for meaning, is_used in meanings.items() if is_used and meaning not in explained
-    ]
-    explained.update(used)
-    # They follow a proof's model and notation, and a verdict's evidence.
+    used = " ".join(meaning for meaning, is_used in meanings.items() if is_used)
+    # The note goes before the first step of a proof, but last in a report.
     is_report = bool(blocks) and isinstance(blocks[0], Headline) and blocks[0].number is None
     later = (k for k, block in enumerate(blocks) if not _sets_the_scene(block))
     place = len(blocks) if is_report else next(later, len(blocks))
-    note = [Items(CONVENTIONS_LEAD, (Prose(" ".join(used)),))] if used else []
+    note = [Items("Conventions", (prose(used),), Role.CONVENTIONS)] if used else []
     return [*blocks[:place], *note, *blocks[place:]]
 
 
@@ -95,8 +101,9 @@ def _sets_the_scene(block: Block) -> bool:
     )
 
 
-def _printed(formulas: Iterable[Node]) -> Iterator[Node]:
-    pending, seen = list(formulas), set[Node]()
+def _printed(trees: Iterable[Node]) -> Iterator[Node]:
+    """Yield each node that is printed. A name hides the formula that it stands for."""
+    pending, seen = list(trees), set[Node]()
     while pending:
         node = pending.pop()
         if node not in seen:

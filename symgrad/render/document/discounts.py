@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from symgrad.algebra.signs.enclosure import decimal
 from symgrad.render.document import phrases, statements
-from symgrad.render.document.blocks import Block, Equations, Grid, Headline, Inline, Paragraph
+from symgrad.render.document.blocks import Block, Equations, Grid, Headline, Inline, Paragraph, Role
 from symgrad.render.document.flows import about, decimals, place_blocks
+from symgrad.render.document.phrases import INFINITIES, figure
 from symgrad.results.answers import Discounts, Ending
 from symgrad.results.evidence import Fact
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import Node
 
 _J = Node("J")
-_INFINITIES = {-1: nodes.label("−∞"), 1: nodes.label("∞")}
 
 
 def discounts_blocks(found: Discounts) -> Iterator[Block]:
@@ -26,9 +26,8 @@ def discounts_blocks(found: Discounts) -> Iterator[Block]:
     for ending in found.endings:
         yield from _ending(found, ending)
     if found.objective and not all(map(_has_a_short_value, found.endings)):
-        yield Paragraph(
-            ("At a fixed point, ", _J, " follows from its closed form"), "Where it ends"
-        )
+        parts = ("At a fixed point, ", _J, " follows from its closed form")
+        yield Paragraph(parts, "Where it ends", runs_on=True)
         yield Equations((Fact(_J, (found.objective,)),))
     if found.sweep:
         yield from _sweep(found)
@@ -39,14 +38,9 @@ def discounts_blocks(found: Discounts) -> Iterator[Block]:
         if len(listed) > phrases.LISTED:
             listed[phrases.LISTED :] = ["and more that the JSON output lists"]
         ranged = phrases.membership([found.symbol], where)
-        parts = (
-            "For ",
-            ranged,
-            ", ",
-            Node("V"),
-            f" is largest with {' and '.join(listed) if len(listed) == 2 else ', '.join(listed)}.",
-        )
-        yield Paragraph(parts, "Optimal policy")
+        chosen = (" and " if len(listed) == 2 else ", ").join(listed)
+        parts = ("For ", ranged, ", ", Node("V"), f" is largest with {chosen}.")
+        yield Paragraph(parts, "Optimal policy", Role.SENTENCE)
     if found.about_optimal:
         yield Paragraph((phrases.sentence(found.about_optimal),), "Optimal policy")
     best = found.best.where if found.best else ()
@@ -68,7 +62,7 @@ def _best(found: Discounts) -> Iterator[Block]:
     else:
         parts += ["has no largest value. It tends to its supremum as "]
         parts += [nodes.symbol(found.symbol), " tends to ", best.approached_at, " from one side."]
-    yield Paragraph(tuple(parts), "Best discount")
+    yield Paragraph(tuple(parts), "Best discount", Role.SENTENCE, runs_on=bool(best.where))
     yield Equations((Fact(_J, (best.objective,), "" if best.where else "the supremum"),))
 
 
@@ -77,37 +71,33 @@ def _ending(found: Discounts, ending: Ending) -> Iterator[Block]:
     where = phrases.membership([found.symbol], ending.where)
     opening: list[Inline] = ["For ", where, ", ", nodes.symbol(name)]
     if isinstance(end, int):
-        span = found.scope.ranges[name]
-        side = (span.high if end > 0 else span.low) or _INFINITIES[end]
-        limit = _INFINITIES[value] if isinstance(value, int) else value
+        side = phrases.endpoint(found.scope.ranges[name], end)
+        limit = INFINITIES[value] if isinstance(value, int) else value
         assert limit is not None
         parts = (*opening, " runs to ", side, ", and ", _J, " tends to ", limit, ".")
-        yield Paragraph(parts, "Where it ends")
+        yield Paragraph(parts, "Where it ends", Role.SENTENCE)
         return
     assert found.coordinate is not None
-    which = "this fixed point." if end.coordinate is None else "the fixed point where"
-    yield Paragraph((*opening, f" tends to {which}"), "Where it ends")
+    has_form = end.coordinate is not None
+    tends = " tends to the fixed point where" if has_form else " tends to this fixed point."
+    yield Paragraph((*opening, tends), "Where it ends", Role.SENTENCE, runs_on=has_form)
     yield from place_blocks(end, name, *found.coordinate)
     if isinstance(value, Node) and _has_a_short_value(ending):
         yield Equations((Fact(_J, (value,), "there"),))
 
 
 def _has_a_short_value(ending: Ending) -> bool:
-    """With the root of a quadratic in γ put into it, J takes lines and shows nothing."""
+    """At a fixed point that has a square root in γ, the value of J is too long to be of use."""
     value = ending.objective
     if isinstance(ending.end, int) or isinstance(value, int):
         return True
     return value is not None and not {"sqrt", "symbol"} <= value.ops
 
 
-def _short(value: float) -> str:
-    return f"{value:.6g}".replace("-", "−")
-
-
 def _sweep(found: Discounts) -> Iterator[Block]:
     top = found.highest_swept
     # Differences beyond the digits shown are those of the integration.
-    level = [row.discount for row in found.sweep if _short(row.objective) == _short(top.objective)]
+    level = [row.discount for row in found.sweep if figure(row.objective) == figure(top.objective)]
     highest: list[Inline] = [nodes.call("==", nodes.symbol(found.symbol), level[-1])]
     if len(level) > 1:
         highest += [f" and {len(level) - 1} more"]
@@ -126,4 +116,4 @@ def _sweep(found: Discounts) -> Iterator[Block]:
         for row in found.sweep
     )
     header = (nodes.symbol(found.symbol), _J, *map(nodes.symbol, names))
-    yield Grid(header, tuple(tuple(map(_short, row)) for row in rows))
+    yield Grid(header, tuple(tuple(map(figure, row)) for row in rows))

@@ -1,35 +1,48 @@
 """A result as a document: the verdict first, then the evidence."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import assert_never
 
-from symgrad.render.document import answers, audits, flows, phrases, statements, verdicts
+from symgrad.render.document import (
+    answers,
+    audits,
+    discounts,
+    flows,
+    phrases,
+    statements,
+    values,
+    verdicts,
+)
 from symgrad.render.document.blocks import (
     Block,
     Document,
-    Equations,
     Grid,
     Headline,
-    Inline,
     ModelView,
     Paragraph,
+    Role,
+    role_of,
 )
 from symgrad.render.document.conventions import weighting_note
 from symgrad.render.document.origins import origin_blocks
-from symgrad.results.answers import Answer, formula_of
+from symgrad.results.answers import (
+    Answer,
+    Discounts,
+    FlowByDiscount,
+    IsolatedPoints,
+    Optimum,
+    Solutions,
+    formula_of,
+)
 from symgrad.results.evidence import Theorem
 from symgrad.results.findings import Audit, Derivation, Enclosure, Finding, Flow, LinearFlow, Region
 from symgrad.results.origins import origins
 from symgrad.results.steps import Descent, Illustration, Result, SideBySide, Survey
-from symgrad.syntax import node as nodes
 from symgrad.syntax.names import spelled_out
-from symgrad.syntax.node import Node
-from symgrad.syntax.shapes import Shapes
 
-_WHY_BOUNDS = (
-    "The policy's shares are irrational here, and the exact value was too large for the budget."
-)
-_LIMITS_OF_A_VERDICT = (statements.HYPOTHESES_LEAD, "Ascent", "Range", "Region")
+# A verdict that is repeated needs these beside it, to be true by itself.
+_RECAPPED = (Role.WITNESS, Role.HYPOTHESES, Role.ASCENT, Role.RESTRICTION)
 
 
 def document(result: Result) -> Document:
@@ -47,22 +60,14 @@ def document(result: Result) -> Document:
     return Document(model.name if model else "", tuple(found), look_alikes, result)
 
 
-def witnesses(found: Sequence[Block], also: Sequence[str] = ()) -> Iterator[Block]:
-    """Yield each witness with its values, and the paragraphs whose leads are in `also`."""
-    after_witness = has_model = False
+def repeated(found: Sequence[Block], roles: Collection[Role] = (Role.WITNESS,)) -> Iterator[Block]:
+    """Yield the blocks of these roles, to show again further down."""
+    has_model = any(isinstance(block, ModelView) and block.is_new for block in found)
     for block in found:
-        has_model = has_model or (isinstance(block, ModelView) and block.is_new)
-        if isinstance(block, Paragraph) and block.lead == "Witness":
-            yield (
-                replace(block, lead="Witness, on the counterexample above") if has_model else block
-            )
-            after_witness = True
-            continue
-        if (isinstance(block, Equations) and after_witness) or (
-            isinstance(block, Paragraph) and block.lead in also
-        ):
+        if has_model and isinstance(block, Paragraph) and block.role is Role.WITNESS:
+            yield replace(block, lead="Witness, on the counterexample above")
+        elif role_of(block) in roles:
             yield block
-        after_witness = False
 
 
 def recap(shown: Document) -> list[Block]:
@@ -70,12 +75,12 @@ def recap(shown: Document) -> list[Block]:
     head = shown.blocks[0] if shown.blocks else None
     if not isinstance(shown.source, Finding | Audit) or not isinstance(head, Headline):
         return []
-    return [head, *witnesses(shown.blocks, also=_LIMITS_OF_A_VERDICT)]
+    return [head, *repeated(shown.blocks, _RECAPPED)]
 
 
 def theorems(result: Result) -> Sequence[Theorem]:
     match result:
-        case Finding():
+        case Finding() | Optimum():
             return result.theorems
         case Audit() if result.symmetry is not None:
             return result.symmetry.theorems
@@ -85,12 +90,21 @@ def theorems(result: Result) -> Sequence[Theorem]:
             return [Theorem.FLOWS_ON_A_LINE]
         case LinearFlow():
             return [Theorem.ROUTH_HURWITZ]
-    return answers.answer_theorems(result) if isinstance(result, Answer) else []
+        case FlowByDiscount():
+            return [Theorem.DELINEABILITY]
+        case IsolatedPoints() if result.points:
+            return [Theorem.KRAWCZYK, Theorem.ROUTH_HURWITZ, Theorem.LINEARISATION]
+        case Discounts():
+            ends = [Theorem.FLOWS_ON_A_LINE, Theorem.DELINEABILITY] if result.endings else []
+            return [Theorem.BELLMAN, *ends] if result.optimal else ends
+    return []
 
 
 def blocks(result: Result, in_proof: bool = False) -> Iterator[Block]:
     """A headline that has the result's whole scope, and then its evidence."""
     yield from _own_blocks(result, in_proof)
+    if isinstance(result, Answer | Region):
+        yield from statements.hypotheses_blocks(result.scope)
     for origin in origins(result):
         yield from origin_blocks(origin)
 
@@ -100,9 +114,9 @@ def _own_blocks(result: Result, in_proof: bool) -> Iterator[Block]:
         case Finding():
             yield from verdicts.finding_blocks(result, in_proof)
         case Derivation():
-            yield from _derivation(result, in_proof)
+            yield from values.derivation_blocks(result, in_proof)
         case Enclosure():
-            yield from _enclosure(result)
+            yield from values.enclosure_blocks(result)
         case Region():
             yield from answers.region_blocks(result)
         case Flow():
@@ -116,83 +130,19 @@ def _own_blocks(result: Result, in_proof: bool) -> Iterator[Block]:
         case Survey():
             yield from audits.survey_blocks(result)
         case Descent():
-            yield Headline("Hence", "proved", tuple(descent_parts(result)))
+            yield Headline("Hence", "proved", tuple(flows.descent_parts(result)))
         case Illustration():
-            yield Headline("Illustration, not a proof", None, tuple(caption(result)))
-            yield Grid(columns(result), figures(result))
+            yield Headline("Illustration, not a proof", None, tuple(flows.caption(result)))
+            yield Grid(flows.columns(result), flows.figures(result))
+        case Solutions():
+            yield from answers.solutions_blocks(result)
+        case Optimum():
+            yield from answers.optimum_blocks(result)
+        case FlowByDiscount():
+            yield from flows.by_discount_blocks(result)
+        case IsolatedPoints():
+            yield from flows.isolated_blocks(result)
+        case Discounts():
+            yield from discounts.discounts_blocks(result)
         case _:
-            yield from answers.answer_blocks(result)
-
-
-def descent_parts(descent: Descent) -> list[Inline]:
-    (name,), ranges = descent.scope.parameters, descent.scope.ranges
-    span, others = ranges[name], {n: ranges[n] for n in ranges if n != name}
-    end = (span.high or nodes.label("∞")) if descent.rises else (span.low or nodes.label("−∞"))
-    return [
-        "from any start ",
-        phrases.membership([name], span),
-        *phrases.quantified(others),
-        ", the update moves ",
-        nodes.symbol(name),
-        " steadily to ",
-        end,
-        ", and ",
-        *phrases.joined(descent.objectives, " and "),
-        " falls" if len(descent.objectives) == 1 else " fall",
-        " to the infimum over that range.",
-    ]
-
-
-def caption(flow: Illustration) -> list[Inline]:
-    fixed = {name: span for name, span in flow.scope.ranges.items() if span.point}
-    at = [" at ", *phrases.scope_parts(fixed)] if fixed else []
-    return ["The flow of ", flow.update, ", integrated numerically", *at, "."]
-
-
-def columns(flow: Illustration) -> tuple[Node, ...]:
-    return nodes.label("time"), nodes.symbol(flow.scope.parameters[0]), *flow.shown
-
-
-def figures(flow: Illustration) -> tuple[tuple[str, ...], ...]:
-    return tuple(tuple(f"{x:.6g}".replace("-", "−") for x in row) for row in flow.rows)
-
-
-def _enclosure(enclosure: Enclosure) -> Iterator[Block]:
-    formula = enclosure.formula
-    over = statements.over(enclosure.scope, "for ") or ["with no free symbol"]
-    if Shapes(enclosure.scope.parameters).acts_by_component(formula):
-        over.append(statements.PRODUCTS_BY_COMPONENT)
-    yield Headline("Rigorous bounds", None, (*over, "."))
-    yield from phrases.equations(phrases.definitions(formula))
-    for index, ends in enclosure.bounds.items():
-        part = formula if index is None else nodes.component(formula, index)
-        yield Paragraph((phrases.within(part, ends),))
-    yield Paragraph((_WHY_BOUNDS,))
-
-
-def _derivation(derivation: Derivation, in_proof: bool) -> Iterator[Block]:
-    over = statements.over(derivation.scope, "for ") or ["with no free symbol"]
-    shapes = Shapes(derivation.scope.parameters)
-    if any(map(shapes.acts_by_component, derivation.values)):
-        over.append(statements.PRODUCTS_BY_COMPONENT)
-    yield Headline("Closed forms", None, (*over, "."))
-    facts = [] if in_proof else phrases.definitions(*derivation.values)
-    undefined: list[Node] = []
-    narrower: list[Node] = []
-    for formula, value in derivation.values.items():
-        if isinstance(value, str):
-            undefined.append(formula)
-        else:
-            # A formula that is its own closed form would otherwise be left out, or stand twice.
-            facts += [
-                replace(fact, left=nodes.label("value")) if phrases.says_nothing(fact) else fact
-                for fact in phrases.values(formula, value)
-            ]
-            if value.leaves_out_one:
-                narrower.append(formula)
-    yield from phrases.equations(facts)
-    if narrower:
-        yield statements.left_out_for(narrower)
-    if undefined:
-        because = ", since episodes may not end on these ranges."
-        yield Paragraph((*phrases.some_of(undefined), because), "Undefined")
+            assert_never(result)

@@ -22,6 +22,6 @@ def paper_result(proof: ProofRecord) -> Document:
         head,
         *phrases.equations(phrases.definitions(main.claim)),
         *phrases.equations([Fact(side.formula, (side.value,)) for side in sides], "Mixed partials"),
-        *documents.witnesses(evidence),
+        *documents.repeated(evidence),
     ]
     return Document("", tuple(blocks))

@@ -1,13 +1,22 @@
-"""What to say about the points where an update stops."""
+"""What to say about the flow of an update: where it stops, and where it leads."""
 
 from collections.abc import Iterable, Iterator
 
 from symgrad.algebra.signs.enclosure import decimal
 from symgrad.render.document import phrases, statements
-from symgrad.render.document.blocks import Block, Equations, Headline, Inline, Paragraph, Prose
+from symgrad.render.document.blocks import (
+    Block,
+    Equations,
+    Headline,
+    Inline,
+    Paragraph,
+    Role,
+    prose,
+)
 from symgrad.results.answers import FlowByDiscount, FlowCase, IsolatedPoints, Place
 from symgrad.results.evidence import Fact
 from symgrad.results.findings import Behaviour, Flow, LinearFlow, Region
+from symgrad.results.steps import Descent, Illustration
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import Interval
 from symgrad.syntax.node import Node
@@ -30,7 +39,7 @@ def flow_blocks(flow: Flow) -> Iterator[Block]:
     for span, sign in flow.directions:
         way = " rises for " if sign > 0 else " falls for "
         moves += [f", and{way}" if moves else way, phrases.membership([name], span)]
-    yield Paragraph((nodes.symbol(name), *moves, "."), "Flow")
+    yield Paragraph((nodes.symbol(name), *moves, "."), "Flow", Role.SENTENCE)
 
 
 def linear_flow_blocks(flow: LinearFlow) -> Iterator[Block]:
@@ -45,7 +54,7 @@ def linear_flow_blocks(flow: LinearFlow) -> Iterator[Block]:
     if flow.neutral and point:
         size = f"{flow.neutral}" if flow.singular is None else f"{flow.neutral} or more"
         many = f" has a null space of dimension {size}, so any fixed point is one of many."
-        yield Paragraph((matrix, many), "Uniqueness")
+        yield Paragraph((matrix, many), "Uniqueness", Role.SENTENCE)
     if flow.singular is not None:
         vanishes = nodes.call("==", flow.singular, nodes.ZERO)
         further = " has a further zero eigenvalue. There the fixed point given need not hold, and "
@@ -58,25 +67,21 @@ def linear_flow_blocks(flow: LinearFlow) -> Iterator[Block]:
 def _stability(flow: LinearFlow) -> list[Inline]:
     if flow.point is None:
         return [" has no fixed point", *statements.over(flow.scope, " for ")]
-    linear = Prose(" is linear, b − A·w")
+    linear = prose(" is linear, $b − A·w$")
     stable: list[Inline] = ["it is stable"]
     if flow.singular is not None:
         stable += [" and ", nodes.call("!=", flow.singular, nodes.ZERO)]
     if isinstance(flow.stable, Region):
-        return [linear, "; ", *statements.region_parts(flow.stable, stable)]
+        return [*linear, "; ", *statements.region_parts(flow.stable, stable)]
     if flow.singular is not None and not flow.stable:
         fails = statements.over(flow.scope, " does not hold throughout ")
-        return [linear, "; the claim that ", *stable, *fails]
+        return [*linear, "; the claim that ", *stable, *fails]
     when = ", and stable for " if flow.stable else ", and not stable throughout "
-    return [linear, *statements.over(flow.scope, when)]
-
-
-def decimal_text(value: float) -> str:
-    return f"{value:.10g}".replace("-", "−")
+    return [*linear, *statements.over(flow.scope, when)]
 
 
 def about(left: Node, value: float) -> Node:
-    return nodes.call("approx", left, nodes.label(decimal_text(value)))
+    return nodes.call("approx", left, nodes.label(phrases.figure(value, 10)))
 
 
 def decimals(spans: Iterable[Interval]) -> Iterator[Block]:
@@ -84,13 +89,14 @@ def decimals(spans: Iterable[Interval]) -> Iterator[Block]:
     ends = dict.fromkeys(end for span in spans for end in (span.low, span.high))
     exact = [end for end in ends if end is not None and end.op not in ("number", "root")]
     if exact:
-        yield Paragraph((*phrases.joined(about(end, decimal(end)) for end in exact), "."), "Ends")
+        listed = phrases.joined(about(end, decimal(end)) for end in exact)
+        yield Paragraph((*listed, "."), "Ends", Role.DECIMALS)
 
 
 def place_blocks(
     place: Place, name: str, coordinate: Node, span: Interval, remark: str = ""
 ) -> Iterator[Block]:
-    """Gives the place by its coordinate, such as σ(θ), which is the shorter."""
+    """Give a fixed point by a coordinate such as σ(θ), whose closed form is shorter than θ's."""
     if place.coordinate is not None:
         facts = [Fact(coordinate, (place.coordinate,), remark)]
         if coordinate.op != "symbol" and place.at is not None and "symbol" not in place.at.ops:
@@ -113,7 +119,7 @@ def by_discount_blocks(flow: FlowByDiscount) -> Iterator[Block]:
     )
     for case in flow.cases:
         where = phrases.membership([flow.symbol], case.where)
-        yield Paragraph(("For ", where, ": ", *_picture(case, name), "."), "Case")
+        yield Paragraph(("For ", where, ": ", *_phase_line(case, name), "."), "Case", Role.SENTENCE)
         for point in case.points:
             yield from place_blocks(
                 point.place, name, flow.coordinate, flow.coordinate_range, point.behaviour.value
@@ -123,7 +129,7 @@ def by_discount_blocks(flow: FlowByDiscount) -> Iterator[Block]:
     yield from phrases.equations([closed], "The update")
 
 
-def _picture(case: FlowCase, name: str) -> list[Inline]:
+def _phase_line(case: FlowCase, name: str) -> list[Inline]:
     if case.directions == (0,):
         return ["every ", nodes.symbol(name), " is a fixed point"]
     ways = ["rises" if sign > 0 else "falls" for sign in case.directions]
@@ -149,3 +155,27 @@ def isolated_blocks(found: IsolatedPoints) -> Iterator[Block]:
         yield Paragraph((*parts, f". {behaviour}."), f"Point {number}")
     if found.why_incomplete:
         yield Paragraph((f"Others were not ruled out: {found.why_incomplete}.",), "Incomplete")
+
+
+def descent_parts(descent: Descent) -> list[Inline]:
+    (name,), ranges = descent.scope.parameters, descent.scope.ranges
+    span, others = ranges[name], {n: ranges[n] for n in ranges if n != name}
+    start = ("from any start ", phrases.membership([name], span), *phrases.quantified(others))
+    end = phrases.endpoint(span, 1 if descent.rises else -1)
+    moves = (", the update moves ", nodes.symbol(name), " steadily to ", end, ", and ")
+    fall = f" {'falls' if len(descent.objectives) == 1 else 'fall'} to the infimum over that range."
+    return [*start, *moves, *phrases.joined(descent.objectives, " and "), fall]
+
+
+def caption(flow: Illustration, opening: str = "The flow of ") -> list[Inline]:
+    fixed = {name: span for name, span in flow.scope.ranges.items() if span.point}
+    at = [" at ", *phrases.scope_parts(fixed)] if fixed else []
+    return [opening, flow.update, ", integrated numerically", *at, "."]
+
+
+def columns(flow: Illustration) -> tuple[Node, ...]:
+    return nodes.label("time"), nodes.symbol(flow.scope.parameters[0]), *flow.shown
+
+
+def figures(flow: Illustration) -> tuple[tuple[str, ...], ...]:
+    return tuple(tuple(map(phrases.figure, row)) for row in flow.rows)

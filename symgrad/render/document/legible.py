@@ -15,7 +15,16 @@ from fractions import Fraction
 
 from symgrad.algebra.field.closed_form import ClosedForm
 from symgrad.algebra.signs.enclosure import approximately
-from symgrad.render.document.blocks import Block, Equations, Grid, Headline, Inline, Paragraph
+from symgrad.render.document.blocks import (
+    Block,
+    Equations,
+    Grid,
+    Headline,
+    Inline,
+    Paragraph,
+    Role,
+    inlines,
+)
 from symgrad.results.evidence import Fact, Math
 from symgrad.syntax import node as nodes
 from symgrad.syntax import operations
@@ -40,7 +49,7 @@ _OMITTED = "too long to show"
 
 
 def _size(node: Node, known: dict[Node, int]) -> int:
-    """About how long it prints. With shared parts that can be too long to find by printing."""
+    """Estimate its printed length. Printing can take exponential time if parts are shared."""
     if node not in known:
         if node.op == "number":
             bits = node.value.numerator.bit_length() + node.value.denominator.bit_length()
@@ -67,7 +76,7 @@ def decimal_label(value: Fraction, places: int) -> Node:
 
 
 def as_node(value: Math, with_decimal: bool = False) -> Node:
-    """The value's tree, or a summary that says so."""
+    """Return the value's tree or, if that is too large to print, a note of its size."""
     if isinstance(value, ClosedForm) and value.terms > _MOST_TERMS:
         return nodes.label(f"[a closed form of {value.terms:,} terms, {_OMITTED}]")
     node = value.node if isinstance(value, ClosedForm) else value
@@ -94,10 +103,10 @@ def plain_text(parts: Iterable[Inline]) -> str:
 
 
 def legible(blocks: Sequence[Block]) -> list[Block]:
-    """The same blocks, with no closed form left that is not a tree of a readable size."""
+    """Return the blocks with long formulas shortened, and each root named and then defined."""
     names = ShortNames(blocks)
     found: list[Block] = []
-    for block, following in itertools.pairwise([*blocks, Paragraph(())]):
+    for block in blocks:
         match block:
             case Headline() | Paragraph():
                 found.append(replace(block, parts=names.parts(block.parts)))
@@ -107,40 +116,18 @@ def legible(blocks: Sequence[Block]) -> list[Block]:
                 found.append(Equations(names.facts(block.facts)))
             case _:
                 found.append(block)
-        if not (isinstance(following, Equations) and _runs_on(block)):
+        if not (isinstance(block, Paragraph) and block.runs_on):
             found += names.new_roots()
     return found
-
-
-def _runs_on(block: Block) -> bool:
-    """Whether its sentence ends in the equations that follow."""
-    last = block.parts[-1] if isinstance(block, Paragraph) and block.parts else None
-    return isinstance(last, str) and last[-1:].isalpha()
-
-
-def mathematics(block: Block) -> Iterator[Inline]:
-    match block:
-        case Headline() | Paragraph():
-            yield from block.parts
-        case Grid():
-            yield from itertools.chain(block.header, *block.rows)
-        case Equations():
-            yield from (side for fact in block.facts for side in (fact.left, *fact.rights))
 
 
 class ShortNames:
     """Hands out names that no symbol or label of the document has."""
 
     def __init__(self, blocks: Sequence[Block]) -> None:
-        parts = (part for block in blocks for part in mathematics(block))
-        trees = [
-            part if isinstance(part, Node) else as_node(part)
-            for part in parts
-            if not isinstance(part, str)
-        ]
-        named = (
-            node for node in nodes.walk(*trees) if node.op in ("symbol", "table", "named", "label")
-        )
+        values = (part for part in inlines(blocks) if not isinstance(part, str))
+        used = nodes.walk(*(x if isinstance(x, Node) else as_node(x) for x in values))
+        named = (node for node in used if node.op in ("symbol", "table", "named", "label"))
         self._taken = {pretty_name(node.name) for node in named}
         self._given: dict[Node, Node] = {}
         self._unexplained: list[Node] = []
@@ -180,7 +167,7 @@ class ShortNames:
                 as_node(root_polynomial(root, nodes.symbol("x"))),
                 ".",
             )
-            yield Paragraph(parts, "Root")
+            yield Paragraph(parts, "Root", Role.DECIMALS)
 
     def facts(self, facts: Sequence[Fact]) -> tuple[Fact, ...]:
         rights = [[self._tree(value, True) for value in fact.rights] for fact in facts]
@@ -216,7 +203,7 @@ _SUFFIXES = {1: "st", 2: "nd", 3: "rd"}
 
 
 def _repeated(trees: Sequence[Node], sizes: dict[Node, int]) -> list[Node]:
-    """The parts that are worth a name, each after the parts inside it."""
+    """Return the common subexpressions that are worth a name, inner ones first."""
     uses: Counter[Node] = Counter()
 
     def nameable(node: Node) -> bool:

@@ -55,18 +55,19 @@ def _is_or_are(noun: str, count: int) -> str:
     return f"{noun} is" if count == 1 else f"{noun}s are"
 
 
-def _chance(share: Node) -> Node:
+def _as_sigmoid(probability: Node) -> Node:
     """A softmax of one logit against 0 is a sigmoid, which is how the results print it."""
-    if share.op != "softmax" or len(share.args) != 2 or nodes.ZERO not in share.args:
-        return share
-    own, other = share.args[share.share], share.args[1 - share.share]
+    logits = probability.args
+    if probability.op != "softmax" or len(logits) != 2 or nodes.ZERO not in logits:
+        return probability
+    own, other = logits[probability.share], logits[1 - probability.share]
     if other is nodes.ZERO:
         return nodes.call("sigmoid", own)
     return nodes.sub(nodes.ONE, nodes.call("sigmoid", other))
 
 
 def shows_a_sigmoid(model: Model) -> bool:
-    return any("sigmoid" in _chance(expression).ops for expression in model.expressions())
+    return any("sigmoid" in _as_sigmoid(expression).ops for expression in model.expressions())
 
 
 def reads_the_same(first: Model, second: Model) -> bool:
@@ -74,7 +75,7 @@ def reads_the_same(first: Model, second: Model) -> bool:
 
     def policy(model: Model) -> dict[tuple[str, str], str]:
         rows = model.policy.items()
-        return {(s, a): text(_chance(share)) for s, row in rows for a, share in row.items()}
+        return {(s, a): text(_as_sigmoid(p)) for s, row in rows for a, p in row.items()}
 
     if first.is_same_mdp(second):
         return True
@@ -102,7 +103,7 @@ def table(model: Model) -> list[Block]:
     functions = list(model.functions)[:_MOST_FUNCTIONS]
     rows, previous = [], ("", "")
     for state, action, outcome in outcomes:
-        policy = _chance(model.policy[state].get(action, nodes.ZERO))
+        policy = _as_sigmoid(model.policy[state].get(action, nodes.ZERO))
         choice = ["", ""] if (state, action) == previous else [_place(action), policy]
         cells = [
             "" if state == previous[0] else _place(state),
@@ -114,14 +115,7 @@ def table(model: Model) -> list[Block]:
         ]
         rows.append(tuple(cell if isinstance(cell, Node) else "" for cell in cells))
         previous = (state, action)
-    header: list[Inline] = [
-        "state",
-        "action",
-        "policy",
-        "next state",
-    ]
-    if random:
-        header.append("probability")
+    header: list[Inline] = ["state", "action", "policy", "next state", *["probability"] * random]
     header += ["reward", *(Node("table", data=name) for name in functions)]
     found: list[Block] = [Grid(tuple(header), tuple(rows))]
     if unlisted := len(model.functions) - len(functions):

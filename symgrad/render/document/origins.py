@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from symgrad.render.document.blocks import Block, Paragraph
+from symgrad.render.document.blocks import Block, Paragraph, Role
 from symgrad.syntax import node as nodes
 from symgrad.syntax.code import Origin
 
@@ -20,11 +20,11 @@ def origin_blocks(origin: Origin) -> Iterator[Block]:
         "taken to depend only on the values in the batch."
     )
     rounding = " The code uses float32, whose rounding is left out." if origin.single else ""
-    yield Paragraph((nodes.label(origin.label), meaning + rounding), "Code")
+    yield Paragraph((nodes.label(origin.label), meaning + rounding), "Code", Role.SENTENCE)
     yield from constants_blocks(origin.constants)
     if origin.narrowed_because:
         because = f"This speaks only of the ranges above, since {origin.narrowed_because}."
-        yield Paragraph((because,), "Region")
+        yield Paragraph((because,), "Region", Role.RESTRICTION)
     if origin.moves_padding:
         warning = "The loss has a gradient on padding too, which is no part of this update."
-        yield Paragraph((warning,), "Padding")
+        yield Paragraph((warning,), "Padding", Role.SENTENCE)

@@ -11,12 +11,15 @@ from symgrad.render.document.blocks import (
     Inline,
     Items,
     ModelView,
+    Notation,
     Paragraph,
-    Prose,
+    Parts,
+    Role,
+    Unbroken,
 )
-from symgrad.render.document.legible import as_node, is_closed
-from symgrad.render.document.wording import THEOREMS
-from symgrad.results.evidence import Fact, Theorem, Witness
+from symgrad.render.document.legible import as_node, is_closed, plain_text
+from symgrad.render.document.wording import capitalised, theorem_parts
+from symgrad.results.evidence import Fact, FactRole, Theorem, Witness
 from symgrad.results.statements import Quantifier
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import REALS, Interval, Point, Ranges
@@ -24,7 +27,7 @@ from symgrad.syntax.node import Node
 from symgrad.syntax.pretty import pretty
 
 LISTED = 12
-BY_DEFINITION = "by definition"
+INFINITIES = {-1: nodes.label("−∞"), 1: nodes.label("∞")}
 _IN_A_GROUP = 4
 
 
@@ -37,16 +40,31 @@ def counted(count: int, noun: str) -> str:
 
 
 def some_of(formulas: Sequence[Node]) -> list[Inline]:
-    """The first few, with commas."""
+    """List the formulas with commas, up to LISTED of them."""
     return joined([*formulas[:LISTED], "…"] if len(formulas) > LISTED else formulas)
 
 
-def sentence(text: str) -> Prose:
-    # A formula's first letter is a name, and keeps its case.
-    word = text.split(" ")[0].rstrip(",")
-    plain = word.isascii() and word.isalpha() and (len(word) > 1 or word == "a")
-    capitalised = text[0].upper() + text[1:] if plain else text
-    return Prose(capitalised if text.endswith(".") else f"{capitalised}.")
+def sentence(text: str) -> str:
+    return plain_text(as_sentence([text]))
+
+
+def as_sentence(parts: Sequence[Inline]) -> Parts:
+    """Add the capital and the full stop. A formula's first letter is a name, and keeps its case."""
+    first, *rest = parts
+    if isinstance(first, str) and not isinstance(first, Notation):
+        word = first.split(" ")[0].rstrip(",")
+        if word.isascii() and word.isalpha() and (len(word) > 1 or word == "a"):
+            first = capitalised(first)
+    return (first, *rest) if plain_text(parts[-1:]).endswith(".") else (first, *rest, ".")
+
+
+def figure(value: float, digits: int = 6) -> str:
+    return f"{value:.{digits}g}".replace("-", "−")
+
+
+def endpoint(span: Interval, side: int) -> Node:
+    """Return the lower end for −1, and the upper for 1."""
+    return (span.high if side > 0 else span.low) or INFINITIES[side]
 
 
 def membership(names: Sequence[str], span: Interval) -> Node:
@@ -55,7 +73,7 @@ def membership(names: Sequence[str], span: Interval) -> Node:
         members[2:-1] = [nodes.label("…")]
     if span.point is not None:
         return nodes.call("==", *members, span.point)
-    ends = (span.low or nodes.label("−∞"), span.high or nodes.label("∞"))
+    ends = (endpoint(span, -1), endpoint(span, 1))
     whole = nodes.label("ℝ") if span == REALS else Node("interval", ends, span.brackets)
     return nodes.call("within", *members, whole)
 
@@ -77,7 +95,7 @@ def quantified(ranges: Ranges, quantifier: Quantifier = Quantifier.ALL) -> list[
     free = {name: span for name, span in ranges.items() if not span.point}
     fixed = {name: span for name, span in ranges.items() if span.point}
     return [
-        *([f", for {quantifier.name.lower()} ", *scope_parts(free)] if free else []),
+        *([", ", Unbroken(f"for {quantifier.name.lower()} "), *scope_parts(free)] if free else []),
         *([", at ", *scope_parts(fixed)] if fixed else []),
     ]
 
@@ -100,24 +118,25 @@ def point_parts(point: Point) -> list[Inline]:
 
 def definitions(*formulas: Node) -> list[Fact]:
     return [
-        Fact(node, (node.args[0],), BY_DEFINITION)
+        Fact(node, (node.args[0],), "by definition", role=FactRole.DEFINITION)
         for node in nodes.walk(*formulas)
         if node.op == "named"
     ]
 
 
-def values(formula: Node, cases: Cases[Components], remark: str = "") -> list[Fact]:
+def values(formula: Node, cases: Cases[Components] | None) -> list[Fact]:
     return [
-        Fact(formula if index is None else nodes.component(formula, index), (value,), remark, case)
-        for case, components in cases.results
+        Fact(formula if index is None else nodes.component(formula, index), (value,), case=case)
+        for case, components in (cases.results if cases else ())
         for index, value in components.items()
     ]
 
 
-def equations(facts: Sequence[Fact], lead: str = "") -> list[Block]:
-    heading: list[Block] = [Paragraph((), lead)] if lead else []
+def equations(facts: Sequence[Fact], lead: str = "", opening: str = "") -> list[Block]:
+    """`lead` heads them in a report, and `opening` introduces them in a proof."""
+    heading: list[Block] = [Paragraph((), lead, Role.HEADING)] if lead else []
     news = tuple(fact for fact in facts if not says_nothing(fact))
-    return [*heading, Equations(news)] if news else []
+    return [*heading, Equations(news, opening)] if news else []
 
 
 def says_nothing(fact: Fact) -> bool:
@@ -128,38 +147,41 @@ def says_nothing(fact: Fact) -> bool:
 
 
 def by_case(facts: Sequence[Fact]) -> Iterator[tuple[list[Inline], list[Fact]]]:
-    """The facts in runs of one case, each with its heading, which is empty where none is needed."""
+    """Group neighbouring facts by the ranges that they hold on, with a heading for each group."""
     for place, (case, run) in enumerate(itertools.groupby(facts, key=lambda fact: fact.case)):
         every_case: list[Inline] = ["In every case:"] if place else []
         yield ["For ", *scope_parts(case), ":"] if case else every_case, list(run)
 
 
-def witness_blocks(witness: Witness) -> Iterator[Block]:
+def witness_blocks(witness: Witness | None) -> Iterator[Block]:
+    if witness is None:
+        return
     if witness.model is not None:
         yield ModelView(witness.model, is_new=True)
-    if witness.bounds:
-        yield _bounded_witness(witness)
-        return
-    pairs = zip(witness.labels, witness.values, strict=True)
-    facts = [Fact(label, (value,)) for label, value in pairs if label.op != "number"]
+    parts, facts = witness_parts(witness, "Between ")
+    if parts or facts:
+        yield Paragraph(parts, "Witness", Role.WITNESS, runs_on=bool(facts))
+    if facts:
+        yield Equations(facts, role=Role.WITNESS)
+
+
+def witness_parts(witness: Witness, between: str) -> tuple[Parts, tuple[Fact, ...]]:
+    """Return where the witness is, and the values that end that sentence.
+
+    `between` opens the sentence if the witness is a pair of points.
+    """
     at = point_parts(witness.at)
+    if witness.bounds:
+        bounds = zip(witness.labels, witness.bounds, strict=True)
+        sides = joined((within(x, ends) for x, ends in bounds if x.op != "number"), " and ")
+        return (*at, *([", where "] if at else []), *sides, ", by rigorous bounds."), ()
+    pairs = zip(witness.labels, witness.values, strict=True)
+    found = (Fact(label, (value,)) for label, value in pairs if label.op != "number")
+    facts = tuple(fact for fact in found if not says_nothing(fact))
     if witness.other is not None:
         ending = ". At the first:" if facts else "."
-        yield Paragraph(("Between ", *at, " and ", *point_parts(witness.other), ending), "Witness")
-    elif at or facts:
-        yield Paragraph((*at, ", where" if facts else ".") if at else (), "Witness")
-    yield from equations(facts)
-
-
-def _bounded_witness(witness: Witness) -> Paragraph:
-    sides = (
-        within(label, ends)
-        for label, ends in zip(witness.labels, witness.bounds, strict=True)
-        if label.op != "number"
-    )
-    at = point_parts(witness.at)
-    opening: list[Inline] = [*at, ", where "] if at else []
-    return Paragraph((*opening, *joined(sides, " and "), ", by rigorous bounds."), "Witness")
+        return (between, *at, " and ", *point_parts(witness.other), ending), facts
+    return (*at, ", where" if facts else ".") if at else (), facts
 
 
 def within(formula: Node, ends: tuple[Node, Node]) -> Node:
@@ -167,26 +189,12 @@ def within(formula: Node, ends: tuple[Node, Node]) -> Node:
 
 
 def _decimal(end: Node) -> Node:
-    """A number whose denominator divides a power of 10, with all of its digits."""
+    """Write a number whose denominator divides a power of 10, with all of its digits."""
     top, bottom = end.value.as_integer_ratio()
     digits = Context(prec=1 + top.bit_length() + bottom.bit_length())
     return nodes.label(f"{digits.divide(Decimal(top), Decimal(bottom)):f}".replace("-", "−"))
 
 
 def relies_on(theorems: Iterable[Theorem]) -> list[Block]:
-    listed = tuple(Prose(f"{THEOREMS[theorem]}.") for theorem in dict.fromkeys(theorems))
+    listed = tuple((*theorem_parts(theorem), ".") for theorem in dict.fromkeys(theorems))
     return [Items("Relies on", listed)] if listed else []
-
-
-def cited(theorem: Theorem, in_full: bool) -> Prose:
-    """Return the theorem's name as it stands within a sentence, and perhaps what it says."""
-    name, _, content = THEOREMS[theorem].partition(": ")
-    if theorem is Theorem.FLOWS_ON_A_LINE:
-        name = "the theory of flows on a line"
-    elif name.startswith("The "):
-        name = f"the {name.removeprefix('The ')}"
-    elif name in ("Delineability", "Linearisation"):
-        name = name.lower()
-    elif " " not in name:
-        name = f"the {name} theorem"
-    return Prose(f"{name}: {content}" if in_full else name)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from symgrad.mdp.model import Model
-from symgrad.render.document import documents, phrases, statements, verdicts
+from symgrad.render.document import documents, flows, phrases, statements, verdicts
 from symgrad.render.document.blocks import (
     Block,
     Document,
@@ -14,6 +14,8 @@ from symgrad.render.document.blocks import (
     Items,
     ModelView,
     Paragraph,
+    Parts,
+    Role,
 )
 from symgrad.render.document.conventions import weighting_note
 from symgrad.results.answers import Answer, formula_of
@@ -53,7 +55,7 @@ def _proof_blocks(proof: ProofRecord) -> Iterator[Block]:
     findings = [result for result in _results(proof) if isinstance(result, Finding)]
     yield from verdicts.notation(findings)
     checked = 0
-    assumed: dict[tuple[Inline, ...], int] = {}
+    assumed: dict[Parts, int] = {}
     defined: set[Node] = set()
     for step in proof.steps:
         if step.ruling is not None:
@@ -61,7 +63,7 @@ def _proof_blocks(proof: ProofRecord) -> Iterator[Block]:
         new = [f for f in phrases.definitions(*_formulas(step.result)) if f.left not in defined]
         defined.update(fact.left for fact in new)
         for block in _step_blocks(step, checked, proof.model, new):
-            if isinstance(block, Paragraph) and block.lead == statements.HYPOTHESES_LEAD:
+            if isinstance(block, Paragraph) and block.role is Role.HYPOTHESES:
                 first = assumed.setdefault(block.parts, checked) if step.ruling else checked
                 if first != checked:
                     block = replace(block, parts=(f"As in step {first}.",))
@@ -140,22 +142,22 @@ def _conclusion(proof: ProofRecord, checked: int) -> Iterator[Block]:
         why = f"stopped at step {checked}." if checked else "no step was checked."
         yield Headline("Not proved", proof.ruling, (why,))
         return
-    yield Items("Not checked", ("Titles and remarks are the author's words.",))
+    yield Items("Not checked", (("Titles and remarks are the author's words.",),))
     steps = {1: "the step stands", 2: "both steps stand"}.get(checked, f"all {checked} steps stand")
     main = main_result(proof)
     words: list[Inline] = []
     if isinstance(main, Descent) and main is not proof.steps[-1].result:
-        words = [" In particular, ", *documents.descent_parts(main)]
+        words = [" In particular, ", *flows.descent_parts(main)]
     elif isinstance(main, Finding) and checked > 1:
         words = [" In particular, ", *statements.claim_parts(main.statement), "."]
     yield Headline("Conclusion", "proved", (f"{steps}, checked exactly.", *words))
     if isinstance(main, Finding) and checked > 1:
-        yield from documents.witnesses(list(documents.blocks(main, in_proof=True)))
+        yield from documents.repeated(list(documents.blocks(main, in_proof=True)))
 
 
 def said_once(proofs: list[Document]) -> Iterator[Document]:
     """Yield the proofs, with notation, rules, methods and theorems only where they first occur."""
-    said: set[str] = set()
+    said: set[Parts] = set()
     for proof in proofs:
         kept: list[Block] = []
         for block in proof.blocks:

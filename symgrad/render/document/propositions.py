@@ -1,13 +1,13 @@
 """A result as a paper gives it: a true sentence, its conditions, and an argument in prose.
 
-The material is that of `documents.blocks`, so a paper and a terminal show the same evidence.
+It is built from `documents.blocks`, so a paper and a terminal show the same evidence.
 """
 
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from symgrad.render.document import documents, phrases, statements
+from symgrad.render.document import audits, documents, flows, phrases, statements, values, verdicts
 from symgrad.render.document.blocks import (
     Block,
     Equations,
@@ -15,13 +15,23 @@ from symgrad.render.document.blocks import (
     Inline,
     ModelView,
     Paragraph,
-    Prose,
+    Parts,
+    Role,
+    role_of,
 )
 from symgrad.render.document.legible import as_node
 from symgrad.render.document.phrases import sentence
-from symgrad.render.document.wording import reason_text, relation_text
+from symgrad.render.document.wording import NOUNS, reason_parts, relation_text
 from symgrad.results.answers import Discounts, FlowByDiscount, IsolatedPoints, Optimum, Solutions
-from symgrad.results.evidence import DIFFERENCE, Because, Counterexample, Fact, NoValue
+from symgrad.results.evidence import (
+    DIFFERENCE,
+    Because,
+    Counterexample,
+    Fact,
+    FactRole,
+    NoValue,
+    Witness,
+)
 from symgrad.results.findings import Audit, Derivation, Finding, Flow, LinearFlow, Region
 from symgrad.results.statements import Quantifier
 from symgrad.results.steps import Descent, Illustration, Result, SideBySide, Survey
@@ -30,37 +40,19 @@ from symgrad.syntax.interval import Ranges
 from symgrad.syntax.node import Node
 from symgrad.syntax.operations import RELATIONS
 
-# Becomes "of (7)" where the claim is a displayed formula, and otherwise nothing.
-OF_THE_CLAIM = Prose(" of the claim")
 
-# Each goes on with a display, or with "given by" and the number of an earlier one.
-_OPENINGS = {
-    "": "The closed forms are",
-    "Closed forms": "The closed forms are",
-    "The update": "The update is",
-    "The gradient": "The gradient is",
-    "The update minus the gradient": "Their difference is",
-    "Mixed partials": "The mixed partials are",
-    "Difference": "Their difference is",
-    "On the way": "By the rules of expansion, the intermediate terms are",
-    "In matrix notation": "In matrix notation, the expansion is",
-    "Characteristic polynomial": "The characteristic polynomial is",
-}
-# What a paper has no use for, or says in its own way.
-_LEFT_OUT = ("Why", "Tried", "Continuity", "Closed forms", "Two sums", "Definitions", "Ascent")
-_BOTH_SIDES = "In closed form, both sides"
-_POTENTIAL = nodes.label("potential")
-_A_POTENTIAL = ("The field is the gradient of",)
-_SIGNS = ("negative", "positive", "never positive", "never negative", "never 0")
-_SAID_IN_PROSE = (
-    *_SIGNS,
-    "both sides",
-    "expanded by the rules",
-    "which expands to the same",
-    "for every MDP",
-)
-_SUBJECTS = {"its ": "the ", "it is ": "the field is ", "it fails ": "the claim fails "}
+class ClaimNumber(str):
+    """Becomes " of (7)" where the claim is a displayed formula, and otherwise nothing."""
+
+
+_OF_THE_CLAIM = ClaimNumber()
+_NOT_STATED = (Role.REASON, Role.WITNESS, Role.ASCENT, Role.HEADING, Role.DETAIL)
+_OPENINGS = {"proved": "", "refuted": "it is not true that", "undecided": "it is left open whether"}
+# The proof of a result that has no equations to show for it.
 _GROUNDS: dict[type, str] = {
+    Region: "the ends are found exactly, from the signs of the closed forms",
+    Descent: "so the update keeps one sign, and each objective's gradient the other",
+    Survey: "each yes is an identity of exact forms, and each no fails at an exact point",
     Solutions: "with these values the claim is an identity, and others are sought by elimination",
     Optimum: "the candidates are compared exactly, from the objective's closed form",
     FlowByDiscount: (
@@ -81,9 +73,9 @@ _ASCENT = {
 class Passage:
     """A sentence that runs through some displayed equations."""
 
-    opening: tuple[Inline, ...]
+    opening: Parts
     facts: tuple[Fact, ...]
-    closing: tuple[Inline, ...] = ()
+    closing: Parts = ()
     # If so, its equations hold on the result's whole scope, and later steps may cite them.
     is_general: bool = True
 
@@ -92,147 +84,110 @@ class Passage:
 class Proposition:
     result: Result
     # They start in lower case. A full stop ends them, unless the formula does.
-    words: tuple[Inline, ...]
+    words: Parts
     formula: Node | None = None
     # The rest of the statement, such as its hypotheses.
-    conditions: tuple[Block | Passage, ...] = ()
-    argument: tuple[Block | Passage, ...] = ()
+    conditions: Sequence[Block | Passage] = ()
+    argument: Sequence[Block | Passage] = ()
     # False for what is only shown or left open, which no theorem may state.
     is_established: bool = True
 
 
-def proposition(result: Result, understood: Ranges, in_proof: bool) -> Proposition:
+def proposition(result: Result, understood: Ranges) -> Proposition:
     """Return the result in a paper's words. A symbol may go unsaid on its `understood` range."""
-    head, *rest = documents.blocks(result, in_proof)
+    head, *rest = documents.blocks(result, in_proof=True)
     assert isinstance(head, Headline)
-    conditions, argument = _sorted(rest)
-    words: tuple[Inline, ...] = (f"{head.verdict.lower()}: ", *head.parts)
+    # Any words that are not evidence stay with the statement, since they may limit it.
+    stated = [block for block in rest if role_of(block) not in _NOT_STATED]
+    conditions: list[Block] = [b for b in stated if not isinstance(b, Equations | ModelView)]
+    evidence = [p for b in stated if isinstance(b, Equations) for p in _passages(b, result)]
+    grounds = _GROUNDS.get(type(result), "this is computed exactly from the closed forms")
+    reasons = (b for b in rest if isinstance(b, Paragraph) and b.role is Role.REASON)
+    how = Paragraph(next(reasons, _said(grounds)).parts)
+    words: Parts = (f"{head.verdict.lower()}: ", *head.parts)
     match result:
         case Finding():
-            return _finding(result, understood, conditions, argument)
+            return _finding(result, understood, conditions, evidence)
         case Audit():
-            return _audit(result, head, conditions, argument)
+            return _audit(result, conditions, evidence)
         case Derivation():
-            return _derivation(result, understood, head, [*argument, *conditions])
+            return _derivation(result, understood, conditions, evidence)
+        case Flow() | LinearFlow():
+            return _fixed_points(result, head.parts, conditions, evidence)
         case Region() if not result.undecided:
-            words = head.parts
-            argument = [_said("The ends are found exactly, from the signs of the closed forms.")]
-        case Illustration():
-            words = ("the table shows the flow of ", *head.parts[1:], " It is no part of a proof.")
-        case SideBySide():
-            words = ("the table compares ", *head.parts)
+            return Proposition(result, head.parts, None, conditions, [how])
         case Descent():
             words = ("follow the update ", result.update, ". Then ", *head.parts)
-            signs = "So the update keeps one sign, and each objective's gradient the other."
-            argument = [_said(signs)]
+            return Proposition(result, words, None, conditions, [how])
         case Survey():
-            words = ("in the table, ", *head.parts)
-            how = "Each yes is an identity of exact forms, and each no fails at an exact point."
-            return Proposition(result, words, None, tuple(conditions), (_said(how),))
-        case Flow() | LinearFlow():
+            return Proposition(result, ("in the table, ", *head.parts), None, conditions, [how])
+        case Illustration():
+            caption = flows.caption(result, "the table shows the flow of ")
+            words = (*caption, " It is no part of a proof.")
+        case SideBySide():
+            words = ("the table compares ", *head.parts)
+        case Discounts():
+            words = ("follow the update ", *head.parts)
+        case _ if head.tone in ("proved", "refuted"):
             words = head.parts
-            conditions, argument = _fixed_points(result, conditions, argument)
-        case _:
-            # The equations of an answer are the answer, so they are all a part of the statement.
-            if isinstance(result, Discounts):
-                words = ("follow the update ", *head.parts)
-            elif head.tone in ("proved", "refuted"):
-                words = head.parts
-            conditions, argument = list(_in_order(rest)), [_grounds(result, rest)]
+    # The equations of an answer are the answer, so they are all a part of the statement.
     if head.tone in (None, "undecided"):
-        return Proposition(result, words, None, tuple(_in_order(rest)), is_established=False)
-    return Proposition(result, words, None, tuple(conditions), tuple(argument))
+        return Proposition(result, words, None, list(_in_order(rest)), is_established=False)
+    return Proposition(result, words, None, list(_in_order(rest)), [how])
 
 
 def _said(text: str) -> Paragraph:
     return Paragraph((sentence(text),))
 
 
-def _sorted(blocks: Sequence[Block]) -> tuple[list[Block | Passage], list[Block | Passage]]:
-    """Return what belongs to the statement, and the evidence with its witness last.
-
-    Words that lead to no equations stay with the statement, since they may limit it.
-    """
-    conditions: list[Block | Passage] = []
-    evidence: list[Block | Passage] = []
-    witness: list[Block | Passage] = []
-    heading = Paragraph(())
-    for block, following in itertools.pairwise([*blocks, Paragraph(())]):
-        leads = isinstance(following, Equations)
-        if isinstance(block, Paragraph) and block.lead == "Witness":
-            witness.append(_witness(block, following))
-            heading = block
-        elif isinstance(block, Paragraph) and leads and _is_heading(block):
-            heading = block
-        elif isinstance(block, Equations):
-            if heading.lead not in ("Witness", "Two sums"):
-                evidence += _passages(heading.lead, block.facts)
-            heading = Paragraph(())
-        elif isinstance(block, ModelView):
-            witness.append(block)
-        elif not isinstance(block, Paragraph) or block.lead not in _LEFT_OUT:
-            conditions.append(block)
-    return conditions, [*evidence, *witness]
+def _stated(block: Equations) -> list[Fact]:
+    """A paper gives all its definitions before the theorem."""
+    return [fact for fact in block.facts if fact.role is not FactRole.DEFINITION]
 
 
 def _in_order(blocks: Sequence[Block]) -> Iterator[Block]:
     """Yield the blocks as they stand, but for definitions and reasons, which go elsewhere."""
     for block in blocks:
         if isinstance(block, Equations):
-            stated = [fact for fact in block.facts if fact.remark != phrases.BY_DEFINITION]
-            yield from phrases.equations(stated)
-        elif not isinstance(block, Paragraph) or block.lead not in ("Why", "Tried"):
+            yield from phrases.equations(_stated(block))
+        elif role_of(block) is not Role.REASON:
             yield block
 
 
-def _grounds(result: Result, blocks: Sequence[Block]) -> Paragraph:
-    reasons = (block for block in blocks if isinstance(block, Paragraph) and block.lead == "Why")
-    how = _GROUNDS.get(type(result), "this is computed exactly from the closed forms")
-    return Paragraph(next(reasons, _said(how)).parts)
+def _witness(witness: Witness | None) -> Iterator[Block | Passage]:
+    if witness is None:
+        return
+    if witness.model is not None:
+        yield ModelView(witness.model, is_new=True)
+    where, facts = phrases.witness_parts(witness, "the segment between ")
+    opening = ("Take as witness ", *where) if where else ("The values are",)
+    if where or facts:
+        yield Passage(opening, facts, is_general=False) if facts else Paragraph(opening)
 
 
-def _is_heading(block: Paragraph) -> bool:
-    return not block.parts or block.lead == "Two sums"
+def _passages(block: Equations, result: Result) -> Iterator[Passage]:
+    """Yield a sentence for each run of like equations. It says what their remarks would."""
 
+    def kind(fact: Fact) -> tuple[bool, FactRole | None]:
+        is_apart = fact.role in (FactRole.SIGN, FactRole.BOTH_SIDES)
+        return fact.left is DIFFERENCE, fact.role if is_apart else None
 
-def _witness(heading: Paragraph, following: Block) -> Block | Passage:
-    parts = heading.parts
-    ends_a_sentence = bool(parts) and isinstance(parts[-1], str) and parts[-1].endswith(".")
-    opening: tuple[Inline, ...] = ("Take as witness ", *parts) if parts else ("The values are",)
-    if parts and parts[0] == "Between ":
-        opening = ("Take as witness the segment between ", *parts[1:])
-    if ends_a_sentence or not isinstance(following, Equations):
-        return Paragraph(opening)
-    return Passage(opening, following.facts, is_general=False)
-
-
-def _passages(lead: str, facts: Sequence[Fact]) -> Iterator[Passage]:
-    """Yield the equations in runs, with what was remarked beside them put into the sentence."""
-    stated = [fact for fact in facts if fact.remark != phrases.BY_DEFINITION]
-
-    def kind(fact: Fact) -> tuple[bool, str]:
-        is_said = fact.remark in (*_SIGNS, "both sides")
-        return fact.left is DIFFERENCE, fact.remark if is_said else ""
-
-    for (is_difference, remark), group in itertools.groupby(stated, key=kind):
-        run = tuple(replace(f, remark="") if f.remark in _SAID_IN_PROSE else f for f in group)
-        words = _OPENINGS.get(lead, f"{lead}:")
-        if words == _OPENINGS[""] and len(run) == 1:
-            words = "The closed form is"
-        opening: tuple[Inline, ...] = (words,)
-        if run[0].left is _POTENTIAL and len(run) == 1:
-            first, *others = run[0].rights
-            opening = _A_POTENTIAL
-            run = (Fact(as_node(first), tuple(others), case=run[0].case),)
+    for (is_difference, role), group in itertools.groupby(_stated(block), key=kind):
+        first, *others = facts = list(group)
+        run = tuple(replace(fact, remark="") if fact.role else fact for fact in facts)
+        closed_forms = "The closed forms are" if others else "The closed form is"
+        opening: Parts = (block.opening or closed_forms,)
+        if first.role is FactRole.POTENTIAL and not others:
+            opening = ("The field is the gradient of",)
+            run = (replace(first, left=as_node(first.rights[0]), rights=first.rights[1:]),)
+        elif is_difference and isinstance(result, Finding) and result.statement.is_about_a_field:
+            opening = ("The difference of the mixed partials is",)
         elif is_difference:
-            opening = ("The left side", OF_THE_CLAIM, " minus the right is")
-        elif remark == "both sides":
-            opening = (_BOTH_SIDES, OF_THE_CLAIM, " are")
-        closing: tuple[Inline, ...] = ()
-        if remark in _SIGNS:
-            which = "which is" if len(run) == 1 else "each of which is"
-            closing = (f"{which} {remark} on the stated range.",)
-        yield Passage(opening, run, closing)
+            opening = ("The left side", _OF_THE_CLAIM, " minus the right is")
+        elif role is FactRole.BOTH_SIDES:
+            opening = ("In closed form, both sides", _OF_THE_CLAIM, " are")
+        sign = f"{'each of which' if others else 'which'} is {first.remark} on the stated range."
+        yield Passage(opening, run, (sign,) if role is FactRole.SIGN else ())
 
 
 def _reason(finding: Finding) -> Paragraph:
@@ -242,22 +197,13 @@ def _reason(finding: Finding) -> Paragraph:
         # The search is no part of the argument.
         is_asymmetric = finding.statement.is_about_a_field
         return _said("these differ" if is_asymmetric else "that is the counterexample")
-    text = reason_text(finding.reason)
-    for pronoun, subject in _SUBJECTS.items():
-        if text.startswith(pronoun):
-            text = subject + text.removeprefix(pronoun)
-    return _said(text)
+    return Paragraph(phrases.as_sentence(reason_parts(finding.reason, NOUNS)))
 
 
 def _finding(
-    finding: Finding,
-    understood: Ranges,
-    conditions: list[Block | Passage],
-    argument: list[Block | Passage],
+    finding: Finding, understood: Ranges, conditions: list[Block], evidence: list[Passage]
 ) -> Proposition:
     statement, ruling = finding.statement, finding.ruling
-    assumes = finding.scope.model is not None or finding.witness is None
-    ending = statements.under_hypotheses(finding.scope) if assumes else []
     if ruling == "refuted" and finding.claim.op == "is_gradient" and finding.scope.model:
         statement = statement.claiming(nodes.call("not_gradient", *finding.claim.args))
         ruling = "proved"
@@ -266,61 +212,41 @@ def _finding(
         ranges = statement.scope.ranges
         said = {n: span for n, span in ranges.items() if span.point or understood.get(n) != span}
         statement = statement.over(replace(statement.scope, ranges=said))
-    subject, *scope = [*statements.claim_parts(statement), *ending]
+    subject, *scope = statements.claim_parts(statement)
+    scope += statements.under_hypotheses(verdicts.assumed(finding))
     if statement.claim.op == "is_continuous":
         subject, scope = statement.claim.args[0], [" is continuous", *scope]
-    opening = {
-        "proved": "",
-        "refuted": "it is not true that",
-        "undecided": "it is left open whether",
-    }
     formula = statement.claim if statement.claim.op in RELATIONS else None
-    words: list[Inline]
-    if formula is None:
-        words = [f"{opening[ruling]} ".lstrip(), subject, *scope, "."]
-    elif scope:
-        first = str(scope[0]).lstrip(", ")
-        words = [f"{opening[ruling]} ".lstrip(), first, *scope[1:], ","]
-    else:
-        words = [opening[ruling]]
+    opening = f"{_OPENINGS[ruling]} ".lstrip()
+    words: Parts = (opening, subject, *scope, ".")
+    if formula is not None:
+        words = (opening, *_fronted(scope), ",") if scope else (_OPENINGS[ruling],)
     if ruling == "undecided":
-        return Proposition(finding, tuple(words), formula, tuple(conditions), is_established=False)
-    if finding.statement.is_about_a_field:
-        argument = [_of_mixed_partials(part) for part in argument]
-    if not _speaks_for_itself(finding, argument):
-        argument = _with_reason(finding, argument)
-    return Proposition(finding, tuple(words), formula, tuple(conditions), tuple(argument))
+        return Proposition(finding, words, formula, conditions, is_established=False)
+    argument = [*evidence, *_witness(finding.witness), *_conclusion(finding, evidence)]
+    return Proposition(finding, words, formula, conditions, argument)
 
 
-def _of_mixed_partials(part: Block | Passage) -> Block | Passage:
-    """Return it reworded for a claim about a field, whose two sides are its mixed partials."""
-    if isinstance(part, Passage) and part.facts[0].left is DIFFERENCE:
-        return replace(part, opening=("The difference of the mixed partials is",))
-    return part
+def _fronted(clause: Sequence[Inline]) -> Parts:
+    """Return a trailing clause without its comma, so that it can open a sentence."""
+    return (str(clause[0]).lstrip(", "), *clause[1:]) if clause else ()
 
 
-def _speaks_for_itself(finding: Finding, argument: Sequence[Block | Passage]) -> bool:
-    if finding.reason is Because.HAS_POTENTIAL:
-        return any(isinstance(part, Passage) and part.opening == _A_POTENTIAL for part in argument)
+def _conclusion(finding: Finding, evidence: Sequence[Passage]) -> list[Paragraph]:
+    """Return why the claim follows, unless the sentences around its equations have said so."""
+    roles = [fact.role for passage in evidence for fact in passage.facts]
     is_plain = finding.reason in (Because.SAME_CLOSED_FORM, Because.SIGNED)
-    return is_plain and any(
-        isinstance(part, Passage) and (part.closing or part.opening[0] == _BOTH_SIDES)
-        for part in argument
-    )
-
-
-def _with_reason(finding: Finding, argument: list[Block | Passage]) -> list[Block | Passage]:
-    if finding.reason in (Because.SAME_CLOSED_FORM, Because.SAME_NORMAL_FORM):
+    is_said = is_plain and (FactRole.SIGN in roles or FactRole.BOTH_SIDES in roles)
+    if is_said or (finding.reason is Because.HAS_POTENTIAL and len(roles) == 1):
+        return []
+    is_identity = finding.reason in (Because.SAME_CLOSED_FORM, Because.SAME_NORMAL_FORM)
+    if is_identity and finding.claim.op == "==":
         form = "normal" if finding.by_words else "closed"
-        if finding.claim.op == "==":
-            both = ("Both sides", OF_THE_CLAIM, f" reduce to one {form} form.")
-            return [*argument, Paragraph(both)]
-    return [*argument, _reason(finding)]
+        return [Paragraph(("Both sides", _OF_THE_CLAIM, f" reduce to one {form} form."))]
+    return [_reason(finding)]
 
 
-def _audit(
-    audit: Audit, head: Headline, conditions: list[Block | Passage], argument: list[Block | Passage]
-) -> Proposition:
+def _audit(audit: Audit, conditions: list[Block], evidence: list[Passage]) -> Proposition:
     relation = relation_text(audit)
     ranges, parameters = audit.scope.ranges, audit.scope.parameters
     if audit.relation == "not-gradient":
@@ -329,9 +255,10 @@ def _audit(
         relation = f"{some}the update is the gradient of no function"
     elif audit.relation == "undecided":
         relation = "how the update relates to the gradient is left open"
-    verdicts = Paragraph((sentence(relation), " ", _ASCENT[audit.ascent.ruling]))
-    words = ("compare ", head.parts[0], " with ", *head.parts[2:])
-    found: list[Block | Passage] = [p for p in argument if isinstance(p, Passage) and p.is_general]
+    stated = [Paragraph((sentence(relation), " ", _ASCENT[audit.ascent.ruling])), *conditions]
+    over = audits.scope_parts(audit.scope, [audit.update])
+    words = ("compare ", audit.update, " with ", nodes.call("grad", audit.objective), *over)
+    found: list[Block | Passage] = [*evidence]
     if audit.relation == "equal":
         found.append(_reason(audit.equality))
     for finding, topic in (
@@ -339,34 +266,32 @@ def _audit(
         (audit.ascent, "Consider the claim that it never opposes the gradient."),
     ):
         if finding is not None and finding.ruling != "undecided":
-            witness = list(phrases.witness_blocks(finding.witness)) if finding.witness else []
-            found += [_said(topic), *_sorted(witness)[1], _reason(finding)]
+            found += [_said(topic), *_witness(finding.witness), _reason(finding)]
     if audit.relation == "undecided":
-        return Proposition(audit, words, None, (verdicts, *conditions, *found), (), False)
-    return Proposition(audit, words, None, (verdicts, *conditions), tuple(found))
+        return Proposition(audit, words, None, [*stated, *found], is_established=False)
+    return Proposition(audit, words, None, stated, found)
 
 
 def _derivation(
-    derivation: Derivation, understood: Ranges, head: Headline, rest: list[Block | Passage]
+    derivation: Derivation, understood: Ranges, conditions: list[Block], evidence: list[Passage]
 ) -> Proposition:
-    words = head.parts[:-1]
     scope = derivation.scope
+    words = values.scope_parts(scope, derivation.values)
+    if not evidence:
+        return Proposition(derivation, (*words, "."), None, conditions, is_established=False)
     if scope.ranges == understood and not any(span.point for span in understood.values()):
-        is_noted = statements.PRODUCTS_BY_COMPONENT in words
-        words = (statements.PRODUCTS_BY_COMPONENT.lstrip(", "),) if is_noted else ()
-    if not rest or not isinstance(rest[0], Passage):
-        return Proposition(derivation, (*head.parts,), None, tuple(rest), is_established=False)
-    opening = str(rest[0].opening[0]).lower()
-    words = (*words, ", ") if words else ()
-    first = replace(rest[0], opening=(*words, opening))
-    return Proposition(derivation, (), None, (first, *rest[1:]), is_established=False)
+        words = _fronted(statements.products_note(scope, derivation.values))
+    first, *rest = evidence
+    opening = (*words, *([", "] if words else []), str(first.opening[0]).lower())
+    shown = [replace(first, opening=opening), *rest, *conditions]
+    return Proposition(derivation, (), None, shown, is_established=False)
 
 
 def _fixed_points(
-    flow: Flow | LinearFlow, conditions: list[Block | Passage], evidence: list[Block | Passage]
-) -> tuple[list[Block | Passage], list[Block | Passage]]:
-    """Move the points themselves from the evidence to the statement."""
-    facts = [fact for part in evidence if isinstance(part, Passage) for fact in part.facts]
+    flow: Flow | LinearFlow, words: Parts, conditions: list[Block], evidence: list[Passage]
+) -> Proposition:
+    """State the points themselves, and leave the other equations to the proof."""
+    facts = [fact for passage in evidence for fact in passage.facts]
     points = tuple(fact for fact in facts if fact.left.op == "symbol")
     others = tuple(fact for fact in facts if fact.left.op != "symbol")
     where = [Passage(("It stops at",), points, is_general=False)] if points else []
@@ -374,4 +299,5 @@ def _fixed_points(
         opening, closing = "The update is", "whose zeros and signs are found exactly."
     else:
         opening, closing = "The characteristic polynomial is", "whose roots decide stability."
-    return [*where, *conditions], [Passage((opening,), others, (closing,))] if others else []
+    argument = [Passage((opening,), others, (closing,))] if others else []
+    return Proposition(flow, words, None, [*where, *conditions], argument)

@@ -1,25 +1,19 @@
 """Statements and scopes in words. Every account of a result takes its scope from here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from symgrad.render.document.blocks import Block, Inline, Paragraph, Prose
-from symgrad.render.document.phrases import (
-    joined,
-    membership,
-    quantified,
-    scope_parts,
-    sentence,
-    some_of,
-)
-from symgrad.render.document.wording import HYPOTHESES, hypotheses_text
+from symgrad.render.document import phrases
+from symgrad.render.document.blocks import Block, Inline, Paragraph, Role, prose
+from symgrad.render.document.phrases import joined, membership, quantified, scope_parts
+from symgrad.render.document.wording import HYPOTHESES
 from symgrad.results.findings import Region
 from symgrad.results.statements import Hypothesis, Quantifier, Scope, Statement
 from symgrad.syntax.interval import Ranges
 from symgrad.syntax.node import Node, names_in
 from symgrad.syntax.operations import LONG_RUN, OPERATIONS
+from symgrad.syntax.shapes import Shapes
 
-PRODUCTS_BY_COMPONENT = ", with products and functions of vectors taken in each component"
-HYPOTHESES_LEAD = "Hypotheses"
+_BY_COMPONENT = ", with products and functions of vectors taken in each component"
 _TABLES = {"b": "the state alone", "u": "the state and action alone"}
 
 
@@ -42,18 +36,23 @@ def claim_parts(statement: Statement, apart_from: str | None = None) -> list[Inl
 
 
 def _free_tables(statement: Statement) -> list[Inline]:
-    """What b and u stand for, in a claim about every MDP."""
+    """Say what the arbitrary functions b and u of a claim about every MDP depend on."""
     if statement.scope.model is not None:
         return []
     used = names_in("table", statement.claim)
-    meanings = [f"{name} is a function of {of}" for name, of in _TABLES.items() if name in used]
-    return [Prose(f", where {' and '.join(meanings)}")] if meanings else []
+    meanings = [f"${name}$ is a function of {of}" for name, of in _TABLES.items() if name in used]
+    return [*prose(f", where {' and '.join(meanings)}")] if meanings else []
 
 
 def by_component(statement: Statement) -> list[Inline]:
     if statement.bounds_vectors:
         return [", in each component"]
-    return [PRODUCTS_BY_COMPONENT] if statement.multiplies_vectors else []
+    return [_BY_COMPONENT] if statement.multiplies_vectors else []
+
+
+def products_note(scope: Scope, formulas: Iterable[Node]) -> list[Inline]:
+    """Warn of a product of vectors, which a reader could take for an inner product."""
+    return [_BY_COMPONENT] if any(map(Shapes(scope.parameters).acts_by_component, formulas)) else []
 
 
 def field_scope(
@@ -71,11 +70,11 @@ def over(scope: Scope, opening: str = ", over ") -> list[Inline]:
     return [opening, *scope_parts(scope.ranges)] if scope.ranges else []
 
 
-def where_narrowed(scope: Scope) -> list[Inline]:
+def where_narrowed(scope: Scope, opening: str = ", for ") -> list[Inline]:
     """Such as ", for γ = 1". A sentence that stands apart from its headline needs it."""
     declared = (scope.model and scope.model.declared) or scope.ranges
     narrower = {name: span for name, span in scope.ranges.items() if span != declared.get(name)}
-    return [", for ", *scope_parts(narrower)] if narrower else []
+    return [opening, *scope_parts(narrower)] if narrower else []
 
 
 def under_hypotheses(scope: Scope) -> list[Inline]:
@@ -86,13 +85,15 @@ def under_hypotheses(scope: Scope) -> list[Inline]:
 
 def hypotheses_blocks(scope: Scope) -> Iterator[Block]:
     if scope.hypotheses:
-        yield Paragraph((sentence("; ".join(hypotheses_text(scope.hypotheses))),), HYPOTHESES_LEAD)
+        listed = prose("; ".join(HYPOTHESES[hypothesis] for hypothesis in scope.hypotheses))
+        yield Paragraph(phrases.as_sentence(listed), "Hypotheses", Role.HYPOTHESES)
 
 
-def left_out_for(formulas: Sequence[Node]) -> Paragraph:
-    """Says that these formulas, of all that a headline covers, hold only for γ < 1."""
-    left_out = HYPOTHESES[Hypothesis.ONE_LEFT_OUT]
-    return Paragraph(("For ", *some_of(formulas), ", ", Prose(left_out), "."), "Range")
+def restriction(formulas: Sequence[Node], limit: str) -> Iterator[Block]:
+    """Give a limit that applies to only these formulas, of all that a headline covers."""
+    if formulas:
+        parts = ("For ", *phrases.some_of(formulas), *prose(f", {limit}."))
+        yield Paragraph(parts, "Range", Role.RESTRICTION)
 
 
 def region_parts(region: Region, subject: list[Inline] | None = None) -> list[Inline]:

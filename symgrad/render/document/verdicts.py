@@ -7,11 +7,13 @@ from symgrad.render.document import phrases, statements
 from symgrad.render.document.blocks import (
     CONTINUED,
     Block,
+    Equations,
     Headline,
     Inline,
     Items,
     Paragraph,
-    Prose,
+    Role,
+    prose,
 )
 from symgrad.render.document.legible import as_node
 from symgrad.render.document.phrases import equations, sentence
@@ -20,19 +22,15 @@ from symgrad.render.document.wording import (
     LEGEND,
     OPERATORS,
     RULES_OF_EXPANSION,
-    reason_text,
+    reason_parts,
 )
-from symgrad.results.evidence import DIFFERENCE, Because, Fact, Math, Open
+from symgrad.results.evidence import DIFFERENCE, Because, Fact, FactRole, Math, Open
 from symgrad.results.findings import Asymmetry, Finding, Region
-from symgrad.results.statements import Quantifier
+from symgrad.results.statements import Quantifier, Scope
 from symgrad.syntax.interval import UNIT
 from symgrad.syntax.node import ZERO, Node, sub
 from symgrad.syntax.pretty import pretty
 
-# Of several proofs in a row, only the first needs these.
-SAID_ONCE = ("Notation", "Rules of expansion")
-# Typeset formulas have no use for this note.
-OPERATORS_LEAD = "Operators"
 # Within a proof these reasons go without saying, or stand beside the closed form.
 _PLAIN_REASONS = (Because.SAME_CLOSED_FORM, Because.SAME_NORMAL_FORM, Because.SIGNED)
 _CHECK_WORDS = {
@@ -49,14 +47,15 @@ _SIGN_WORDS = {
 }
 
 
-def _assumes(finding: Finding) -> bool:
-    """Whether the verdict rests on its hypotheses. A counterexample needs none."""
-    return finding.scope.model is not None or finding.witness is None
+def assumed(finding: Finding) -> Scope:
+    """Return the scope with the hypotheses that the verdict rests on. A counterexample has none."""
+    has_counterexample = finding.scope.model is None and finding.witness is not None
+    return replace(finding.scope, hypotheses=()) if has_counterexample else finding.scope
 
 
 def _headline(finding: Finding, in_proof: bool) -> Headline:
     statement, scope, ruling = finding.statement, finding.scope, finding.ruling
-    ending = [*statements.under_hypotheses(scope), "."] if _assumes(finding) else ["."]
+    ending = [*statements.under_hypotheses(assumed(finding)), "."]
     if finding.claim.op == "is_gradient" and scope.model and not in_proof and ruling != "undecided":
         verdict, quantifier = _CHECK_WORDS[ruling]
         over = statements.field_scope(
@@ -72,31 +71,30 @@ def finding_blocks(finding: Finding, in_proof: bool) -> Iterator[Block]:
     claim, details = finding.claim, finding.gradient
     yield _headline(finding, in_proof)
     if not in_proof or finding.reason not in _PLAIN_REASONS:
-        yield Paragraph((sentence(reason_text(finding.reason)),), "Why")
+        yield Paragraph(phrases.as_sentence(reason_parts(finding.reason)), "Why", Role.REASON)
     if isinstance(finding.reason, Open):
         yield from _declined(finding.reason)
-    if _assumes(finding):
-        yield from statements.hypotheses_blocks(finding.scope)
-    if finding.witness is not None:
-        yield from phrases.witness_blocks(finding.witness)
+    yield from statements.hypotheses_blocks(assumed(finding))
+    yield from phrases.witness_blocks(finding.witness)
     if not in_proof:
-        field = phrases.values(claim.args[0], details.field) if details and details.field else []
+        field = phrases.values(claim.args[0], details.field) if details else []
         yield from equations(
             [*phrases.definitions(claim), *field], "The update" if field else "Definitions"
         )
     yield from _evidence(finding, in_proof)
     if details and details.agreement and claim.op == "is_gradient":
-        yield Paragraph((*_agreement(details.agreement), "."), "Discount")
+        yield Paragraph((*_agreement(details.agreement), "."), "Discount", Role.SENTENCE)
     if details and not in_proof:
         proved = ["Proved", *(statements.where_narrowed(finding.scope) or [" on the whole range"])]
-        yield Paragraph((*(proved if details.continuous else ["Not claimed"]), "."), "Continuity")
+        said = proved if details.continuous else ["Not claimed"]
+        yield Paragraph((*said, "."), "Continuity", Role.DETAIL)
         if details.continuous and details.field is None:
             unneeded = "Too large to derive here. The verdict does not need them."
-            yield Paragraph((unneeded,), "Closed forms")
+            yield Paragraph((unneeded,), "Closed forms", Role.DETAIL)
 
 
 def _agreement(region: Region) -> list[Inline]:
-    """Where the mixed partials agree. If the discount is the only other symbol, that is short."""
+    """Say for which discounts the mixed partials agree, with any ranges that limit that."""
     scope, symbol = region.scope, region.symbol
     others = {name: span for name, span in scope.ranges.items() if name not in scope.parameters}
     if others == {symbol: UNIT} and not any(span.point for span in scope.ranges.values()):
@@ -106,24 +104,29 @@ def _agreement(region: Region) -> list[Inline]:
 
 
 def _declined(reason: Open) -> Iterator[Block]:
-    """Each strategy, with its reason unless that was just given."""
+    """List the strategies that failed, each with its reason unless that was just given."""
     tried = [
         strategy if why in reason.why else f"{strategy} ({why})" for strategy, why in reason.tried
     ]
     if tried:
-        yield Paragraph((sentence("; ".join(tried)),), "Tried")
+        yield Paragraph((sentence("; ".join(tried)),), "Tried", Role.DETAIL)
 
 
 def _evidence(finding: Finding, in_proof: bool) -> list[Block]:
     facts, relation = list(finding.facts), finding.claim.op
     if finding.gradient and finding.gradient.asymmetry:
         return _mixed_partials(finding.gradient.asymmetry)
-    if finding.ruling != "proved" or finding.witness:
-        lead = "In matrix notation" if finding.by_words else "Closed forms"
-        return equations(facts, lead)
+    is_derived = finding.ruling == "proved" and not finding.witness
     if finding.by_words:
-        steps = equations(finding.lemmas, "On the way")
-        return [*steps, *equations(_derivation(facts), "In matrix notation")]
+        facts = [_in_normal_form(f, "for every MDP") if f.left is DIFFERENCE else f for f in facts]
+        on_the_way = "By the rules of expansion, the intermediate terms are"
+        lemmas, facts = (finding.lemmas, _chained(facts)) if is_derived else ((), facts)
+        return [
+            *equations(lemmas, "On the way", on_the_way),
+            *equations(facts, "In matrix notation", "In matrix notation, the expansion is"),
+        ]
+    if not is_derived:
+        return equations(facts, "Closed forms")
     if finding.reason is Because.SAME_CLOSED_FORM and relation == "==":
         facts = _each_value_once(facts, finding.claim)
     elif finding.reason is Because.SIGNED and relation in _SIGN_WORDS:
@@ -136,36 +139,44 @@ def _with_signs(facts: Sequence[Fact], claim: Node) -> list[Fact]:
     left, right = (side is ZERO for side in claim.args)
     op = claim.op.translate(str.maketrans("<>", "><")) if left and not right else claim.op
     return [
-        replace(fact, remark=_SIGN_WORDS[op]) if left or right or fact.left is DIFFERENCE else fact
+        replace(fact, remark=_SIGN_WORDS[op], role=FactRole.SIGN)
+        if left or right or fact.left is DIFFERENCE
+        else fact
         for fact in facts
     ]
 
 
 def _mixed_partials(asymmetry: Asymmetry) -> list[Block]:
     sides, difference, case = asymmetry
-    found = equations([Fact(s.formula, (s.value,), case=case) for s in sides], "Mixed partials")
+    partials = [Fact(side.formula, (side.value,), case=case) for side in sides]
+    found = equations(partials, "Mixed partials", "The mixed partials are")
     for side in sides:
-        if side.split:
-            found.append(Paragraph((side.formula, " is the total of"), "Two sums"))
-            found += equations([replace(fact, case=case) for fact in side.split])
-    left = sub(sides[0].formula, sides[1].formula)
-    return [*found, *equations([Fact(left, (difference,), case=case)], "Difference")]
+        if sums := tuple(replace(f, case=case) for f in side.split if not phrases.says_nothing(f)):
+            total = (side.formula, " is the total of")
+            found.append(Paragraph(total, "Two sums", Role.DETAIL, runs_on=True))
+            found.append(Equations(sums, role=Role.DETAIL))
+    gap = Fact(sub(sides[0].formula, sides[1].formula), (difference,), case=case)
+    return [*found, *equations([gap], "Difference", "Their difference is")]
 
 
 def _same(first: Math, second: Math) -> bool:
-    """Only called on two sides that were proved equal, so like summaries are alike too."""
+    """Compare as printed. Two summaries can look alike, so both must have been proved equal."""
     return as_node(first) is as_node(second)
 
 
-def _derivation(facts: list[Fact]) -> list[Fact]:
+def _chained(facts: list[Fact]) -> list[Fact]:
     """Two sides with one normal form read as a chain from the first to the second."""
     has_two_sides = len(facts) == 2 and facts[1].left is not DIFFERENCE
     if not has_two_sides or not _same(facts[0].rights[0], facts[1].rights[0]):
         return facts
     return [
-        replace(facts[0], remark="expanded by the rules"),
-        Fact(CONTINUED, (facts[1].left,), "which expands to the same"),
+        _in_normal_form(facts[0], "expanded by the rules"),
+        _in_normal_form(Fact(CONTINUED, (facts[1].left,)), "which expands to the same"),
     ]
+
+
+def _in_normal_form(fact: Fact, remark: str) -> Fact:
+    return replace(fact, remark=remark, role=FactRole.NORMAL_FORM)
 
 
 def _each_value_once(facts: Sequence[Fact], claim: Node) -> list[Fact]:
@@ -180,14 +191,14 @@ def _each_value_once(facts: Sequence[Fact], claim: Node) -> list[Fact]:
         last = kept[-1] if kept else None
         if (
             last
-            and not last.remark
+            and last.role is None
             and last.case == fact.case
             and len({_index(last), _index(fact)} - {None}) <= 1
             and _same(last.rights[0], fact.rights[0])
         ):
             shorter = min(last, fact, key=lambda each: len(pretty(as_node(each.left))))
-            kept[-1] = replace(shorter, remark="both sides")
-        # Factors in another order are no news.
+            kept[-1] = replace(shorter, remark="both sides", role=FactRole.BOTH_SIDES)
+        # The claim may hold this closed form already, with its factors in another order.
         elif sorted(pretty(as_node(fact.rights[0]))) not in written:
             kept.append(fact)
     return kept
@@ -199,11 +210,11 @@ def _index(fact: Fact) -> str | None:
 
 def notation(findings: Sequence[Finding]) -> Iterator[Block]:
     if any(finding.by_words for finding in findings):
-        assumed = {hypothesis for finding in findings for hypothesis in finding.scope.hypotheses}
-        further = [words for needs, words in FURTHER_LEGEND.items() if assumed.intersection(needs)]
-        yield Items(SAID_ONCE[0], tuple(map(Prose, [LEGEND, *further])))
-        yield Items(SAID_ONCE[1], tuple(map(sentence, RULES_OF_EXPANSION)))
-        yield Items(OPERATORS_LEAD, (OPERATORS,))
+        used = {hypothesis for finding in findings for hypothesis in finding.scope.hypotheses}
+        further = [words for needs, words in FURTHER_LEGEND.items() if used.intersection(needs)]
+        yield Items("Notation", tuple(map(prose, [LEGEND, *further])), Role.NOTATION)
+        yield Items("Rules of expansion", tuple(map(prose, RULES_OF_EXPANSION)), Role.NOTATION)
+        yield Items("Operators", ((OPERATORS,),), Role.OPERATORS)
 
 
 def method(findings: Sequence[Finding]) -> Iterator[Block]:
@@ -213,5 +224,5 @@ def method(findings: Sequence[Finding]) -> Iterator[Block]:
         Because.SAME_CLOSED_FORM: "in each identity, both sides reduce to one exact closed form",
         Because.SIGNED: "each sign is proved from the closed form, on the whole range",
     }
-    if used := [words for reason, words in ways.items() if reason in reasons]:
-        yield Items("Method", tuple(map(sentence, used)))
+    if used := [(sentence(words),) for reason, words in ways.items() if reason in reasons]:
+        yield Items("Method", tuple(used))

@@ -1,9 +1,14 @@
-"""The words for hypotheses, theorems and reasons, in every medium and in the JSON."""
+"""The words for hypotheses, theorems and reasons, in every medium and in the JSON.
+
+Dollar signs enclose mathematics, for `prose`.
+"""
 
 from collections.abc import Iterable
-from typing import assert_never
+from typing import NamedTuple, assert_never
 
 from symgrad.library import families
+from symgrad.render.document.blocks import Parts, prose
+from symgrad.render.document.legible import plain_text
 from symgrad.results.evidence import (
     Asymmetric,
     AsymmetricForEach,
@@ -20,88 +25,108 @@ from symgrad.results.evidence import (
 from symgrad.results.findings import Audit
 from symgrad.results.statements import Hypothesis
 from symgrad.syntax.names import pretty_name
+from symgrad.syntax.node import symbol
 from symgrad.syntax.pretty import brief, pretty_point
 
 HYPOTHESES = {
-    Hypothesis.ONE_LEFT_OUT: "γ = 1 is left out, since episodes may not end",
+    Hypothesis.ONE_LEFT_OUT: "$γ = 1$ is left out, since episodes may not end",
     Hypothesis.NEARBY_PARAMETERS: "the parameters are near their fixed values",
     Hypothesis.NO_BRANCH_CHANGES: (
         "the relation leaves out the parameters' values at which a branch changes"
     ),
     Hypothesis.EPISODES_END: "episodes end with probability 1",
-    Hypothesis.DISCOUNTED_OR_ENDING: "γ < 1, or episodes end with probability 1",
+    Hypothesis.DISCOUNTED_OR_ENDING: "$γ < 1$, or episodes end with probability 1",
     Hypothesis.SMALL_WEIGHTS_OR_ENDING: (
-        "each sum's weight lies strictly between −1 and 1, or episodes end with probability 1"
+        "each sum's weight lies strictly between $−1$ and 1, or episodes end with probability 1"
     ),
     Hypothesis.SMOOTH_POLICY: (
-        "the policy is smooth in θ, and positive on the actions that it takes"
+        "the policy is smooth in $θ$, and positive on the actions that it takes"
     ),
-    Hypothesis.ONLY_THE_POLICY_MOVES: "nothing but the policy depends on θ",
-    Hypothesis.PARAMETERS_IN_A_BOX: "θ ranges over a box",
+    Hypothesis.ONLY_THE_POLICY_MOVES: "nothing but the policy depends on $θ$",
+    Hypothesis.PARAMETERS_IN_A_BOX: "$θ$ ranges over a box",
     Hypothesis.STARTS_ALIVE: "episodes start in a non-terminal state",
-    Hypothesis.SECOND_POLICY: "μ is a policy that is free of θ, and positive exactly where π is",
+    Hypothesis.SECOND_POLICY: (
+        "$μ$ is a policy that is free of $θ$, and positive exactly where $π$ is"
+    ),
     Hypothesis.STEP_WEIGHTS_CONVERGE: (
-        "the powers of M[|c|] have a finite sum, for each weight or product of weights c that "
+        "the powers of $M[|c|]$ have a finite sum, for each weight or product of weights $c$ that "
         "depends on the step"
     ),
     Hypothesis.CONTINUING: "the task is continuing, and its chain is irreducible",
-    Hypothesis.DISCOUNTED: "γ < 1",
-    Hypothesis.SMALL_WEIGHTS: "each sum's weight lies strictly between −1 and 1",
+    Hypothesis.DISCOUNTED: "$γ < 1$",
+    Hypothesis.SMALL_WEIGHTS: "each sum's weight lies strictly between $−1$ and 1",
 }
 
+
+class Citation(NamedTuple):
+    name: str
+    content: str
+    # How a sentence refers to it, if its name will not serve.
+    in_a_sentence: str = ""
+
+
 THEOREMS = {
-    Theorem.CLAIRAUT_SCHWARZ: (
-        "Clairaut–Schwarz: where a gradient has continuous partials, they are symmetric"
+    Theorem.CLAIRAUT_SCHWARZ: Citation(
+        "Clairaut–Schwarz",
+        "where a gradient has continuous partials, they are symmetric",
+        "the Clairaut–Schwarz theorem",
     ),
-    Theorem.YOUNG: (
-        "Young's theorem: where a gradient is differentiable, its partials are symmetric"
+    Theorem.YOUNG: Citation(
+        "Young's theorem", "where a gradient is differentiable, its partials are symmetric"
     ),
-    Theorem.POINCARE: (
-        "Poincaré's lemma: on a box, a smooth field with symmetric partials is a gradient"
+    Theorem.POINCARE: Citation(
+        "Poincaré's lemma", "on a box, a smooth field with symmetric partials is a gradient"
     ),
-    Theorem.FUNDAMENTAL: (
-        "The fundamental theorem of calculus: a continuous function of one variable has an "
-        "antiderivative"
+    Theorem.FUNDAMENTAL: Citation(
+        "the fundamental theorem of calculus",
+        "a continuous function of one variable has an antiderivative",
     ),
-    Theorem.NEUMANN: (
-        "The Neumann series: if Σ (cP)^t converges, it is the inverse of I − cP, and smooth in P "
-        "and c"
+    Theorem.NEUMANN: Citation(
+        "the Neumann series",
+        "if $Σ (cP)^t$ converges, it is the inverse of $I − cP$, and smooth in $P$ and $c$",
     ),
-    Theorem.INTERMEDIATE_VALUE: (
-        "The intermediate value theorem: a continuous function that changes sign has a zero"
+    Theorem.INTERMEDIATE_VALUE: Citation(
+        "the intermediate value theorem", "a continuous function that changes sign has a zero"
     ),
-    Theorem.MEAN_VALUE: (
-        "The mean value theorem: a function whose derivative has one sign is monotone"
+    Theorem.MEAN_VALUE: Citation(
+        "the mean value theorem", "a function whose derivative has one sign is monotone"
     ),
-    Theorem.ROUTH_HURWITZ: (
-        "Routh–Hurwitz: all roots have negative real part exactly when the Hurwitz minors are "
-        "positive"
+    Theorem.ROUTH_HURWITZ: Citation(
+        "Routh–Hurwitz",
+        "all roots have negative real part exactly when the Hurwitz minors are positive",
+        "the Routh–Hurwitz theorem",
     ),
-    Theorem.FLOWS_ON_A_LINE: (
-        "Flows on a line: a solution of θ' = F(θ) is monotone, and tends to a zero of F or an end "
-        "of the range"
+    Theorem.FLOWS_ON_A_LINE: Citation(
+        "Flows on a line",
+        "a solution of $θ' = F(θ)$ is monotone, and tends to a zero of $F$ or an end of the range",
+        "the theory of flows on a line",
     ),
-    Theorem.DELINEABILITY: (
-        "Delineability: the real roots of polynomials keep their number and order, and move "
-        "continuously, while no leading coefficient, discriminant or resultant is 0"
+    Theorem.DELINEABILITY: Citation(
+        "delineability",
+        "the real roots of polynomials keep their number and order, and move continuously, while "
+        "no leading coefficient, discriminant or resultant is 0",
     ),
-    Theorem.KRAWCZYK: (
-        "Krawczyk's test: a box that the interval Newton map takes into its interior holds "
-        "exactly one zero"
+    Theorem.KRAWCZYK: Citation(
+        "Krawczyk's test",
+        "a box that the interval Newton map takes into its interior holds exactly one zero",
     ),
-    Theorem.LINEARISATION: (
-        "Linearisation: if no eigenvalue of the Jacobian is imaginary or 0, the signs of their "
-        "real parts give a fixed point's stability"
+    Theorem.LINEARISATION: Citation(
+        "linearisation",
+        "if no eigenvalue of the Jacobian is imaginary or 0, the signs of their real parts give "
+        "a fixed point's stability",
     ),
-    Theorem.CAUCHY_SCHWARZ: (
-        "Cauchy–Schwarz: the square of an inner product is at most the product of the squared norms"
+    Theorem.CAUCHY_SCHWARZ: Citation(
+        "Cauchy–Schwarz",
+        "the square of an inner product is at most the product of the squared norms",
+        "the Cauchy–Schwarz theorem",
     ),
-    Theorem.JENSEN: (
-        "Jensen's inequality: a convex function of a mean is at most the mean of that function"
+    Theorem.JENSEN: Citation(
+        "Jensen's inequality", "a convex function of a mean is at most the mean of that function"
     ),
-    Theorem.BELLMAN: (
-        "Bellman's principle: a policy that no single action improves is optimal in every state, "
-        "if γ < 1 or all policies' episodes end"
+    Theorem.BELLMAN: Citation(
+        "Bellman's principle",
+        "a policy that no single action improves is optimal in every state, if $γ < 1$ or all "
+        "policies' episodes end",
     ),
 }
 
@@ -112,85 +137,104 @@ REASONS = {
     Because.NO_OPPOSITE_COMPONENT: "no component ever has the opposite sign",
     Because.STATE_BY_STATE: (
         "no two states share a parameter, so in each component both vectors are one state's mean "
-        "of ψ·Q, times a weight that is not negative"
+        "of $ψ·Q$, times a weight that is not negative"
     ),
     Because.PARALLEL: "the update is the gradient, or a positive multiple of it",
-    Because.FAILS_AT_WITNESS: "it fails at the witness",
+    Because.FAILS_AT_WITNESS: "{claim} fails at the witness",
     Because.CHANGES_SIGN: "the difference changes sign between two points",
     Because.WELL_DEFINED: "every sum converges and no divisor is 0, on the whole range",
-    Because.ONE_PARAMETER: "it is continuous, and has one parameter",
+    Because.ONE_PARAMETER: "{field} is continuous, and has one parameter",
     Because.SYMMETRIC: "all mixed partials agree, and are continuous",
-    Because.HAS_POTENTIAL: "it is the derivative of the potential",
+    Because.HAS_POTENTIAL: "{field} is the derivative of the potential",
     Because.SAME_NORMAL_FORM: "both sides reduce to one normal form",
     Because.CONSTANT_DIFFERENCE: "the difference does not depend on the MDP",
     Because.SQUARE: "a variance or a mean of squares is never negative",
     Because.RANGES_AND_SQUARES: (
-        "it follows from the ranges of its parts, such as 0 < π ≤ 1, and as no square is negative"
+        "it follows from the ranges of its parts, such as $0 < π ≤ 1$, and as no square is negative"
     ),
-    Because.CLASSICAL: "it is a case of a classical inequality",
+    Because.CLASSICAL: "{claim} is a case of a classical inequality",
     Because.LOGARITHMS: "the logarithm of a probability below 1 is negative, which gives the sign",
     Because.EQUAL_VECTORS: "the two vectors are equal, as their normal forms are",
 }
 
+# A reason follows its claim in a report, but in a proof "it" could mean a displayed formula.
+_PRONOUNS = {"field": "it", "claim": "it", "its": "its"}
+NOUNS = {"field": "the field", "claim": "the claim", "its": "the"}
+
 LEGEND = (
-    "P is the policy's transition matrix on non-terminal states, d₀ the start distribution, r the "
-    "mean reward, 𝟙 the vector of ones and N_c = (I − cP)⁻¹. M[m] is P with each move weighted by "
-    "m, and v[m] is the mean of m over one step. diag[m] is the diagonal matrix of m, and i and j "
-    "stand for any parameters. The score ψ is ∇ log π."
+    "$P$ is the policy's transition matrix on non-terminal states, $d₀$ the start distribution, "
+    "$r$ the mean reward, $𝟙$ the vector of ones and $N_c = (I − cP)⁻¹$. $M[m]$ is $P$ with each "
+    "move weighted by $m$, and $v[m]$ is the mean of $m$ over one step. $diag[m]$ is the diagonal "
+    "matrix of $m$, and $i$ and $j$ stand for any parameters. The score $ψ$ is $∇ log π$."
 )
-# Only plain text has these. Typeset formulas have sums and subscripts in their place.
 OPERATORS = (
     "ahead(x) is x one step later, discounted(x, c) sums x over the steps from now with weights "
     "1, c, c², …, and total(x) is discounted(x, 1)."
 )
-# What the legend gains under any of some hypotheses.
+# Each joins the legend if a proof assumes any of its hypotheses.
 FURTHER_LEGEND = {
-    (Hypothesis.SECOND_POLICY, Hypothesis.STEP_WEIGHTS_CONVERGE): "N[m] is (I − M[m])⁻¹.",
-    (Hypothesis.SECOND_POLICY,): "A mean under μ is one under π with the factor μ/π at each step.",
+    (Hypothesis.SECOND_POLICY, Hypothesis.STEP_WEIGHTS_CONVERGE): "$N[m]$ is $(I − M[m])⁻¹$.",
+    (Hypothesis.SECOND_POLICY,): (
+        "A mean under $μ$ is one under $π$ with the factor $μ/π$ at each step."
+    ),
     (Hypothesis.CONTINUING,): (
-        "The stationary distribution is d, and H = (I − P + 𝟙d)⁻¹ − 𝟙d is the deviation matrix. "
-        "Here P·𝟙 = 𝟙, d·P = d and ∂d = d·M[ψ]·H, and the differential values are H·r."
+        "The stationary distribution is $d$, and $H = (I − P + 𝟙d)⁻¹ − 𝟙d$ is the deviation "
+        "matrix. Here $P·𝟙 = 𝟙$, $d·P = d$ and $∂d = d·M[ψ]·H$, and the differential values are "
+        "$H·r$."
     ),
 }
 RULES_OF_EXPANSION = (
-    "a sum over steps with weight c is its first term plus c times that sum one step later, which "
-    "gives the factors N_c",
-    "on average Q is R plus γ times the next value of V, and V = N_γ·r",
-    "the probabilities sum to 1, so v[ψ] = 0",
-    "by the likelihood ratio, the derivative of the mean of x is the mean of ∂x plus x times the "
-    "sum of the episode's scores",
+    "A sum over steps with weight $c$ is its first term plus $c$ times that sum one step later, "
+    "which gives the factors $N_c$.",
+    "On average $Q$ is $R$ plus $γ$ times the next value of $V$, and $V = N_γ·r$.",
+    "The probabilities sum to 1, so $v[ψ] = 0$.",
+    "By the likelihood ratio, the derivative of the mean of $x$ is the mean of $∂x$ plus $x$ "
+    "times the sum of the episode's scores.",
 )
 
 
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def hypotheses_text(hypotheses: Iterable[Hypothesis]) -> list[str]:
-    return [HYPOTHESES[hypothesis] for hypothesis in hypotheses]
+    return [plain_text(prose(HYPOTHESES[hypothesis])) for hypothesis in hypotheses]
+
+
+def theorem_parts(theorem: Theorem) -> Parts:
+    return prose(f"{capitalised(THEOREMS[theorem].name)}: {THEOREMS[theorem].content}")
 
 
 def reason_text(reason: Reason) -> str:
+    return plain_text(reason_parts(reason))
+
+
+def reason_parts(reason: Reason, subjects: dict[str, str] = _PRONOUNS) -> Parts:
     match reason:
         case Because():
-            return REASONS[reason]
+            return prose(REASONS[reason].format_map(subjects))
         case Asymmetric():
-            i, j = map(pretty_name, reason.parameters)
-            text = f"its mixed partials in {i} and {j} are continuous, and differ at the witness"
+            i, j = map(symbol, reason.parameters)
+            pair = (" mixed partials in ", i, " and ", j)
+            said = (subjects["its"], *pair, " are continuous, and differ at the witness")
             if not reason.continuous:
-                differ = f"its mixed partials in {i} and {j} differ"
-                text = f"it is differentiable at the witness, and there {differ}"
+                smooth = f"{subjects['field']} is differentiable at the witness, and there its"
+                said = (smooth, *pair, " differ")
             others = ", ".join(map(pretty_name, reason.whatever))
-            return f"{text}'s parameters, whatever the value of {others}" if others else text
+            return (*said, f"'s parameters, whatever the value of {others}") if others else said
         case AsymmetricForEach():
-            name = pretty_name(reason.symbol)
-            return f"for every {name}, some mixed partials are continuous and differ"
+            differ = ", some mixed partials are continuous and differ"
+            return ("for every ", symbol(reason.symbol), differ)
         case GradientAt():
-            return f"it is a gradient at {pretty_point(reason.point)}"
+            return (f"{subjects['field']} is a gradient at {pretty_point(reason.point)}",)
         case NoValue():
-            return reason.problem
+            return (reason.problem,)
         case ByTheorem():
-            return f"for every MDP, {reason_text(reason.reason)}"
+            return ("for every MDP, ", *reason_parts(reason.reason, subjects))
         case Counterexample():
-            return f"the counterexample has {reason.family}{_coverage(reason.coverage)}"
+            return (f"the counterexample has {reason.family}{_coverage(reason.coverage)}",)
         case Open():
-            return reason.why + _coverage(reason.coverage)
+            return (reason.why + _coverage(reason.coverage),)
     assert_never(reason)
 
 
@@ -207,7 +251,7 @@ def _coverage(coverage: Coverage) -> str:
 
 
 def relation_text(audit: Audit) -> str:
-    """Why the update has its relation to the objective's gradient."""
+    """Say how the update relates to the objective's gradient, and why."""
     if audit.relation == "equal":
         return "the update is the objective's gradient"
     if audit.multiple is None and audit.relation != "not-gradient":

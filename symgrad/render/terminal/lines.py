@@ -1,4 +1,4 @@
-"""Documents as text for a terminal or a pipe."""
+"""Lays out a document's blocks as lines of a terminal."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -113,11 +113,11 @@ def _lines(block: Block, width: int) -> Iterator[Text]:
             yield from _prose("", block.parts, width, 0, 0)
         case Items() if len(block.items) == 1:
             yield Text()
-            yield from _prose(f"{block.lead}:", block.items, width, 0, _INDENT + 2)
+            yield from _prose(f"{block.lead}:", block.items[0], width, 0, _INDENT + 2)
         case Items():
             yield from (Text(), Text(f"{block.lead}:", style="bold"))
             for item in block.items:
-                yield from _prose("-", [item], width, _INDENT, 2, "")
+                yield from _prose("-", item, width, _INDENT, 2, "")
         case Equations():
             for heading, run in by_case(block.facts):
                 yield from _prose("", heading, width, _INDENT, 2)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from rich.cells import cell_len, chop_cells
 
 from symgrad.errors import printable
-from symgrad.render.document.blocks import Inline
+from symgrad.render.document.blocks import Inline, Unbroken
 from symgrad.render.document.legible import plain_text
 
 # Stands for a space inside a formula. `printable` leaves no such character in users' text.
@@ -56,12 +56,10 @@ def prose_lines(lead: str, parts: Iterable[Inline], width: int, hang: int) -> li
     text = lead.replace(" ", _TIE) + " " * bool(lead)
     for part in parts:
         shown = printable(plain_text([part])).replace("\n", "\\n")
-        if isinstance(part, str):
+        if isinstance(part, str) and not isinstance(part, Unbroken):
             text += _SPACED.sub(lambda match: match[0].replace(" ", _TIE), shown)
         else:
             text += shown.replace(" ", _TIE)
-    # A quantifier stays with its symbols.
-    text = re.sub(r"\b(for) (all|some) ", rf"\1{_TIE}\2{_TIE}", text)
     lines: list[str] = []
     for word in (word.replace(_TIE, " ") for word in text.split(" ") if word):
         if lines and cell_len(lines[-1]) + 1 + cell_len(word) <= width:

@@ -103,7 +103,7 @@ class Formulas:
 
     @property
     def _length(self) -> str:
-        """That of an episode. A model's own T keeps its letter."""
+        """The symbol for an episode's length. It yields T to a model that has its own."""
         return "T_{e}" if is_spelled_out("T") else "T"
 
     @property
@@ -281,7 +281,7 @@ class Formulas:
 
     @contextmanager
     def _counter(self) -> Iterator[str]:
-        """A letter for a step, which nothing around it uses."""
+        """Reserve a summation index that no symbol or enclosing sum uses."""
         letters = [*"tklmn", *(f"t_{{{k}}}" for k in range(1, len(self._in_use) + 2))]
         self._in_use.append(next(letter for letter in letters if letter not in self._in_use))
         yield self._in_use[-1]
@@ -309,7 +309,7 @@ class Formulas:
         return rf"\sum_{{{variable}={low}}}^{{{high}}} {weight}{dot}{term}", OPERATOR
 
     def _weight(self, series: Node, now: Time, then: Time) -> str:
-        """What a sum that is read now multiplies its term of another step by."""
+        """Return the factor, such as γ^(k−t), of step `then` in a sum that starts at `now`."""
         weight, looks_back = series.args[1], series.op == "trace"
         if weight.open_ops & operations.STEP_OPS:
             low, high = (then.moved(1), now) if looks_back else (now, then.moved(-1))
@@ -384,7 +384,8 @@ class Formulas:
     def _within(self, node: Node) -> _Bound:
         return rf"{self._listed(*node.args[:-1])} \in {self._show(node.args[-1])}", SUM
 
-    def _letter(self, node: Node) -> _Bound:
+    def _generator(self, node: Node) -> _Bound:
+        """A matrix or vector of the noncommutative normal form, such as M[ψ] or v[R]."""
         head = r"\operatorname{diag}" if node.name == "diag" else node.name
         return head + self._bracketed(self._show(node.args[0]), "[", "]"), ATOM
 
@@ -451,7 +452,7 @@ _RULES: Rules[Callable[[Formulas, Node], _Bound]] = Rules(
         "state_sum": lambda f, node: (rf"\sum_{{s}} {f._show(node.args[0], OPERATOR)}", OPERATOR),
         "from_state": Formulas._from_state,
         "resolvent": lambda f, node: (f._subscripted("N", f._show(node.args[0])), ATOM),
-        "letter": Formulas._letter,
+        "letter": Formulas._generator,
         "interval": lambda f, node: f._enclosed(node, node.name[0], node.name[1]),
         "within": Formulas._within,
     },

@@ -7,6 +7,7 @@ from symgrad.render.document.blocks import Inline
 from symgrad.render.document.legible import as_node
 from symgrad.render.tex.escaping import BREAK, cut, escaped
 from symgrad.render.tex.formulas import Formulas
+from symgrad.render.tex.notation import runs
 from symgrad.render.tex.pieces import (
     ANYWHERE,
     AT_PRODUCT,
@@ -17,7 +18,6 @@ from symgrad.render.tex.pieces import (
     unbroken,
     width,
 )
-from symgrad.render.tex.prose import runs
 from symgrad.results.steps import Latex
 
 _TERM = re.compile(f"[^{AT_RELATION}-{ANYWHERE}]+")
@@ -54,7 +54,7 @@ def text_tex(text: str) -> str:
     if isinstance(text, Latex):
         # The author's comment must end before our source goes on.
         return f"{text}\n" if "%" in text else str(text)
-    # Cutting makes a plain string, which would no longer be known as our own prose.
+    # Cutting makes a plain string, which would no longer be known as notation.
     pieces = runs(text if cut(text) == text else cut(text))
     return "".join(f"${tidy(piece)}$" if is_math else escaped(piece) for piece, is_math in pieces)
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from symgrad.errors import InputError, quoted
 from symgrad.mdp.model import Model
 from symgrad.render.diagram.svg import can_draw
-from symgrad.render.document.blocks import Document, Items
-from symgrad.render.document.conventions import CONVENTIONS_LEAD, with_conventions
+from symgrad.render.document.blocks import Document, Items, Parts, Role, role_of
+from symgrad.render.document.conventions import with_conventions
 from symgrad.render.document.legible import ShortNames, legible
 from symgrad.render.tex.escaping import BREAK, cut
 from symgrad.render.tex.inline import text_tex
@@ -59,10 +59,10 @@ def latex_collection(
     return _file(r"\emergencystretch=\linewidth \allowdisplaybreaks", _tidy(source), fragment)
 
 
-def _conventions(documents: Sequence[Document]) -> list[str]:
+def _conventions(documents: Sequence[Document]) -> list[Parts]:
     blocks = [block for document in documents for block in legible(document.blocks)]
-    notes = (block for block in with_conventions(blocks, set()) if isinstance(block, Items))
-    items = (item for note in notes if note.lead == CONVENTIONS_LEAD for item in note.items)
+    notes = (block for block in with_conventions(blocks) if isinstance(block, Items))
+    items = (item for note in notes if note.role is Role.CONVENTIONS for item in note.items)
     return list(dict.fromkeys(items))
 
 
@@ -76,7 +76,7 @@ def _lines(document: Document, writer: Writer, label: str, statement_only: bool)
         yield rf"\noindent\textbf{{{text_tex(cut(document.title, LONGEST_TITLE))}}}"
     yield from ("", *writer.conventions())
     for block in document.blocks:
-        if not isinstance(block, Items) or block.lead != CONVENTIONS_LEAD:
+        if role_of(block) is not Role.CONVENTIONS:
             yield from ("", *writer.lines(block))
 
 

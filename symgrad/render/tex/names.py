@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 
 from symgrad.render.tex.escaping import MATH_SYMBOLS, cut
+from symgrad.render.tex.notation import has_notation, notation_tex
 from symgrad.render.tex.pieces import ANYWHERE, NARROW, width
-from symgrad.render.tex.prose import has_notation, prose_math
 from symgrad.syntax.names import GREEK, is_letter, is_spelled_out
 
 _LONGEST = 200
@@ -54,7 +54,7 @@ class Names:
             re.search(r"[A-Za-z]{2}.* |[A-Za-z]{2}=| [A-Za-z]{2}", name) and "det(" not in name
         )
         if not is_words and (has_notation(name) or re.fullmatch(r"[A-Za-z](_\?)?|[0-9.]+", name)):
-            tex = prose_math(name)
+            tex = notation_tex(name)
             if tex and width(tex) <= 1.5 * NARROW:
                 return tex + " "
         return self.words(name) if name else ""

@@ -7,17 +7,23 @@ from dataclasses import dataclass, replace
 
 from symgrad.mdp.model import Model
 from symgrad.render.document import documents, phrases, proofs
-from symgrad.render.document.blocks import Block, Document, Items, Paragraph
-from symgrad.render.document.legible import is_closed, mathematics
+from symgrad.render.document.blocks import (
+    Block,
+    Document,
+    Items,
+    Role,
+    formulas,
+    prose,
+    role_of,
+)
+from symgrad.render.document.legible import is_closed
 from symgrad.render.document.propositions import Passage, Proposition, proposition
-from symgrad.render.document.statements import HYPOTHESES_LEAD
-from symgrad.render.document.verdicts import SAID_ONCE
-from symgrad.render.document.wording import THEOREMS
+from symgrad.render.document.wording import THEOREMS, capitalised
 from symgrad.render.tex.displays import display_lines
 from symgrad.render.tex.escaping import cut
-from symgrad.render.tex.inline import marked, text_tex
+from symgrad.render.tex.inline import inline_tex, marked, text_tex
 from symgrad.render.tex.pieces import width
-from symgrad.render.tex.writer import LONGEST_TITLE, Writer, capitalised
+from symgrad.render.tex.writer import LONGEST_TITLE, Writer
 from symgrad.results.evidence import DIFFERENCE, Because, Fact, Theorem
 from symgrad.results.findings import Finding
 from symgrad.results.statements import Scope
@@ -48,9 +54,9 @@ def _part_name(place: int) -> str:
     return f"({chr(ord('a') + letter) * (rounds + 1)})"
 
 
-def _formulas(result: Result) -> list[Node]:
-    blocks = documents.blocks(result, in_proof=True)
-    return [part for block in blocks for part in mathematics(block) if isinstance(part, Node)]
+def _definitions(*results: Result) -> list[Fact]:
+    shown = (block for result in results for block in documents.blocks(result, in_proof=True))
+    return phrases.definitions(*formulas(shown))
 
 
 class Article:
@@ -69,7 +75,7 @@ class Article:
         self._understood: Ranges = {}
         if self._own and len(self._results) > 1:
             self._understood = {n: span for n, span in self._own.ranges.items() if not span.point}
-        definitions = phrases.definitions(*(f for r in self._results for f in _formulas(r)))
+        definitions = _definitions(*self._results)
         uses = Counter(fact.left.name for fact in definitions)
         self._definitions = [fact for fact in definitions if uses[fact.left.name] == 1]
         self._steps = self._arranged()
@@ -87,7 +93,7 @@ class Article:
             is_reached = is_reached or step.result is main
             is_own = proofs.other_model(step.result, self._own) is None
             understood = self._understood if is_own else {}
-            said = proposition(step.result, understood, in_proof=True)
+            said = proposition(step.result, understood)
             is_checked = said.is_established and (step.ruling is not None or step.result is main)
             steps.append(_Step(step.remark, said, is_checked, is_checked and is_reached))
         stated = [step for step in steps if step.is_stated]
@@ -121,7 +127,7 @@ class Article:
         yield from ("", *writer.conventions())
         yield from self._define(self._definitions)
         for block in self._document.blocks:
-            if isinstance(block, Items) and block.lead in SAID_ONCE and not statement_only:
+            if isinstance(block, Items) and block.role is Role.NOTATION and not statement_only:
                 new = tuple(item for item in block.items if item not in writer.said)
                 writer.said.update(new)
                 yield from writer.lines(replace(block, items=new)) if new else ()
@@ -146,11 +152,11 @@ class Article:
 
     def _parts(self, stated: Sequence[_Step]) -> Iterator[str]:
         where = f" on {self._writer.model_name(self._own)}" if self._own else ""
-        scopes = [step.proposition.result.scope for step in stated if step.proposition]
-        differs = self._own and any(scope != Scope.on(self._own) for scope in scopes)
+        said = [step.proposition for step in stated if step.proposition]
+        differs = self._own and any(part.result.scope != Scope.on(self._own) for part in said)
         unless = ", unless a part says otherwise" if differs else ""
         yield f"The following hold{where}{self._quantifier()}{unless}."
-        hypotheses = {tuple(filter(_is_hypotheses, _conditions(step))) for step in stated}
+        hypotheses = {tuple(b for b in p.conditions if role_of(b) is Role.HYPOTHESES) for p in said}
         shared = hypotheses.pop() if len(hypotheses) == 1 else ()
         yield r"\begin{enumerate}"
         for step in stated:
@@ -177,8 +183,8 @@ class Article:
         """Yield the sentence. One that stands `alone` takes no part of its scope as understood."""
         assert step.proposition is not None
         writer, result = self._writer, step.proposition.result
-        said = proposition(result, {}, in_proof=True) if alone else step.proposition
-        yield from self._define(phrases.definitions(*_formulas(result)))
+        said = proposition(result, {}) if alone else step.proposition
+        yield from self._define(_definitions(result))
         words = how + self._place(result.scope.model, alone) + writer.text(said.words)
         rest = [block for block in said.conditions if block not in apart_from]
         if said.formula is not None and not (alone or how) and _is_short(said.formula):
@@ -221,14 +227,15 @@ class Article:
         yield r"\end{proof}"
 
     def _theorems(self, *theorems: Theorem) -> Iterator[str]:
-        """Yield those that the document relies on. Each is spelled out only the first time."""
+        """Cite those of the theorems that the document uses, in full only the first time."""
         used = {theorem for result in self._results for theorem in documents.theorems(result)}
         for theorem in dict.fromkeys(theorems):
-            text = THEOREMS[theorem]
-            is_new = text not in self._writer.said
+            is_new = theorem not in self._writer.said
             if theorem in used and (is_new or theorem is not Theorem.NEUMANN):
-                self._writer.said.add(text)
-                yield text_tex(phrases.cited(theorem, in_full=is_new))
+                self._writer.said.add(theorem)
+                citation = THEOREMS[theorem]
+                name = citation.in_a_sentence or citation.name
+                yield inline_tex(prose(f"{name}: {citation.content}" if is_new else name))
 
     def _step_lines(self, step: _Step, alone: bool) -> Iterator[str]:
         lines = list(self._argument(step, step.proposition, alone)) if step.proposition else []
@@ -264,7 +271,7 @@ class Article:
 
 
 def _carrying_on(lines: Sequence[str]) -> list[str]:
-    """Return lines of our own so that they go on with a sentence."""
+    """Put the first letter in lower case, so that the lines continue a sentence."""
     return [line[:1].lower() + line[1:] for line in lines[:1]] + list(lines[1:])
 
 
@@ -292,11 +299,3 @@ def _is_computed(said: Proposition) -> bool:
     if not isinstance(result, Finding) or result.reason is not Because.SAME_CLOSED_FORM:
         return False
     return result.claim.op == "==" and is_closed(result.claim.args[1])
-
-
-def _conditions(step: _Step) -> Sequence[Block | Passage]:
-    return step.proposition.conditions if step.proposition else ()
-
-
-def _is_hypotheses(block: Block | Passage) -> bool:
-    return isinstance(block, Paragraph) and block.lead == HYPOTHESES_LEAD

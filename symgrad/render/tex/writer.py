@@ -8,6 +8,7 @@ from symgrad.mdp.model import Model
 from symgrad.render.diagram.svg import can_draw
 from symgrad.render.document import model_blocks
 from symgrad.render.document.blocks import (
+    CONTINUED,
     Block,
     Equations,
     Grid,
@@ -16,29 +17,24 @@ from symgrad.render.document.blocks import (
     Items,
     ModelView,
     Paragraph,
+    Parts,
+    Role,
 )
 from symgrad.render.document.legible import ShortNames, as_node, is_closed
 from symgrad.render.document.phrases import by_case
-from symgrad.render.document.propositions import OF_THE_CLAIM, Passage
-from symgrad.render.document.statements import HYPOTHESES_LEAD
-from symgrad.render.document.verdicts import OPERATORS_LEAD
+from symgrad.render.document.propositions import ClaimNumber, Passage
 from symgrad.render.tex.displays import display_lines
 from symgrad.render.tex.escaping import cut
 from symgrad.render.tex.inline import inline_tex, text_tex
 from symgrad.render.tex.tables import table_lines
 from symgrad.render.tex.tikz import picture_lines
-from symgrad.results.evidence import Fact
+from symgrad.results.evidence import Fact, Theorem
 from symgrad.results.statements import Scope
 from symgrad.results.steps import Latex
 from symgrad.syntax.node import Node
 
 LONGEST_TITLE = 200
 _DRAWN_STATES, _DRAWN_ARROWS = 12, 36
-# These paragraphs read as sentences without their leads.
-_NO_LEAD = ("Root", "Range", "Discount", "Flow", "Uniqueness", "Code", "Region", "Padding")
-# So do these, if they open in one of the ways that follow.
-_TOPICS = ("Best discount", "Where it ends", "Optimal policy", "Case", "Others")
-_OPENINGS = ("For ", "The ", "There ")
 
 
 class _Shown(NamedTuple):
@@ -54,10 +50,6 @@ def listed(parts: Sequence[str]) -> str:
 
 def reference(label: str) -> str:
     return rf"\eqref{{{label}}}"
-
-
-def capitalised(tex: str) -> str:
-    return tex[:1].upper() + tex[1:]
 
 
 def _covers(earlier: Scope, later: Scope) -> bool:
@@ -76,14 +68,14 @@ def _covers(earlier: Scope, later: Scope) -> bool:
 
 
 class Writer:
-    """One serves a whole export. Its labels all start with `prefix`."""
+    """All documents of an export share one writer. Its labels start with `prefix`."""
 
-    def __init__(self, prefix: str, conventions: Sequence[str]) -> None:
+    def __init__(self, prefix: str, conventions: Sequence[Parts]) -> None:
         self.prefix = prefix
         self._conventions = list(conventions)
         self.names = ShortNames([])
         # The notation and classical theorems that have been given.
-        self.said: set[str] = set()
+        self.said: set[Parts | Theorem] = set()
         # The formula that each name stands for at present.
         self.defined: dict[str, Node] = {}
         self._models: list[Model] = []
@@ -93,13 +85,13 @@ class Writer:
     def text(self, parts: Iterable[Inline], claim: str = "") -> str:
         """Return running text. `claim` is the label of the formula that is being proved."""
         number = Latex(f" of~{reference(claim)}" if claim else "")
-        cited = (number if part is OF_THE_CLAIM else part for part in parts)
+        cited = (number if isinstance(part, ClaimNumber) else part for part in parts)
         return inline_tex(self.names.parts(cited))
 
     def conventions(self) -> Iterator[str]:
-        """Yield those of the whole export, the first time that this is called."""
+        """Yield the notes on notation for the whole export. Later calls yield nothing."""
         while self._conventions:
-            yield text_tex(self._conventions.pop(0))
+            yield inline_tex(self._conventions.pop(0))
 
     def new_label(self) -> str:
         self._equations += 1
@@ -130,23 +122,21 @@ class Writer:
                 yield ""
                 yield rf"\noindent\textbf{{{number}{text_tex(block.verdict)}:}}"
                 yield self.text(block.parts)
-            case Paragraph() if block.lead == HYPOTHESES_LEAD:
+            case Paragraph() if block.role is Role.HYPOTHESES:
                 words = self.text(block.parts)
                 yield f"The hypotheses are these: {words[:1].lower()}{words[1:]}"
-            case Paragraph() if block.lead == "Ends":
+            case Paragraph() if block.role is Role.DECIMALS:
                 yield f"Here {self.text(block.parts)}"
             case Paragraph():
-                is_sentence = bool(block.parts) and str(block.parts[0]).startswith(_OPENINGS)
-                is_plain = block.lead in _NO_LEAD or (is_sentence and block.lead in _TOPICS)
-                has_lead = block.lead and not is_plain
+                has_lead = block.lead and block.role not in (Role.SENTENCE, Role.RESTRICTION)
                 lead = f"{text_tex(block.lead)}: " if has_lead else ""
                 yield lead + self.text(block.parts, claim)
-            case Items() if block.lead == OPERATORS_LEAD:
+            case Items() if block.role is Role.OPERATORS:
                 pass
             case Items():
                 yield ""
                 yield rf"\noindent\emph{{{text_tex(block.lead)}.}}"
-                yield from map(text_tex, block.items)
+                yield from map(inline_tex, block.items)
             case Equations():
                 yield from self._equation_lines(block.facts, None, ".", numbered=True)
             case Grid():
@@ -166,7 +156,7 @@ class Writer:
     def _passage(self, passage: Passage, scope: Scope | None, claim: str) -> Iterator[str]:
         scope = scope if passage.is_general else None
         # A line that the next one carries on from must stay where it is.
-        is_chain = any(fact.left.op == "label" and not fact.left.name for fact in passage.facts)
+        is_chain = any(fact.left is CONTINUED for fact in passage.facts)
         labels = [self.earlier(f, scope) if scope and not is_chain else None for f in passage.facts]
         new = [fact for fact, label in zip(passage.facts, labels, strict=True) if label is None]
         cited = listed([reference(label) for label in dict.fromkeys(labels) if label])

@@ -1,0 +1,46 @@
+"""What to say about the values of formulas: their closed forms, or bounds on them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from symgrad.render.document import phrases, statements
+from symgrad.render.document.blocks import Block, Headline, Paragraph, Parts
+from symgrad.render.document.wording import HYPOTHESES
+from symgrad.results.findings import Derivation, Enclosure
+from symgrad.results.statements import Hypothesis, Scope
+from symgrad.syntax import node as nodes
+from symgrad.syntax.node import Node
+
+
+def scope_parts(scope: Scope, formulas: Iterable[Node]) -> Parts:
+    over = statements.over(scope, "for ") or ["with no free symbol"]
+    return (*over, *statements.products_note(scope, formulas))
+
+
+def enclosure_blocks(enclosure: Enclosure) -> Iterator[Block]:
+    formula = enclosure.formula
+    yield Headline("Rigorous bounds", None, (*scope_parts(enclosure.scope, [formula]), "."))
+    yield from phrases.equations(phrases.definitions(formula))
+    for index, ends in enclosure.bounds.items():
+        part = formula if index is None else nodes.component(formula, index)
+        yield Paragraph((phrases.within(part, ends),))
+    why = "The action probabilities are irrational here, and the exact value was too large"
+    yield Paragraph((f"{why} for the budget.",))
+
+
+def derivation_blocks(derivation: Derivation, in_proof: bool) -> Iterator[Block]:
+    yield Headline("Closed forms", None, (*scope_parts(derivation.scope, derivation.values), "."))
+    defined = {x: value for x, value in derivation.values.items() if not isinstance(value, str)}
+    # A formula that is its own closed form would otherwise be left out, or stand twice.
+    facts = [
+        replace(fact, left=nodes.label("value")) if phrases.says_nothing(fact) else fact
+        for formula, value in defined.items()
+        for fact in phrases.values(formula, value)
+    ]
+    definitions = [] if in_proof else phrases.definitions(*derivation.values)
+    yield from phrases.equations([*definitions, *facts])
+    narrower = [formula for formula, value in defined.items() if value.leaves_out_one]
+    yield from statements.restriction(narrower, HYPOTHESES[Hypothesis.ONE_LEFT_OUT])
+    if undefined := [formula for formula in derivation.values if formula not in defined]:
+        because = ", since episodes may not end on these ranges."
+        yield Paragraph((*phrases.some_of(undefined), because), "Undefined")
