@@ -32,7 +32,7 @@ from symgrad.results.evidence import Fact
 from symgrad.syntax.names import spelled_out
 from symgrad.syntax.node import Node
 
-# In halves of an em.
+# The width of a line, in halves of an em.
 _LINE = 84
 _COLOURS = {"proved": "#2e8540", "refuted": "#d1383d", "undecided": "#b8860b"}
 # Within \text, MathJax and KaTeX disagree on escapes, so these stand outside it.

@@ -43,6 +43,13 @@ def test_names_are_neither_markup_nor_formulas():
     assert "]}[* &lt;b&gt;|`" in page
 
 
+def test_a_note_that_starts_like_a_list_is_no_list():
+    proof = symgrad.Proof("", example("figure1"))
+    for note in ("1. Take γ < 1.", "2) Take γ.", "- γ"):
+        proof.note(note)
+    assert "<li>" not in MarkdownIt().render(proof._repr_mimebundle_()["text/markdown"])
+
+
 def test_the_tutorial_runs(tmp_path):
     notebook = nbformat.read(TUTORIAL, as_version=4)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]

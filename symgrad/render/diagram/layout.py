@@ -31,7 +31,7 @@ Curve = tuple[Position, Position, Position, Position]
 
 @dataclass(frozen=True)
 class Name:
-    """Of a state or an action, shortened to fit."""
+    """The name of a state or an action, shortened to fit."""
 
     text: str
 
@@ -199,7 +199,7 @@ def _curves(
     turns = route[0].column == route[-1].column
 
     def port(slot: Slot, other: Slot) -> tuple[Position, Position, Position]:
-        """Towards the other: where the arrow touches the slot, where it bends, and which way."""
+        """Return where the arrow to the other slot touches this one, bends, and which way."""
         side, rise = 1 if other.column > slot.column else -1, other.y - slot.y
         edge, far_edge = spans[slot.column][side > 0], spans[other.column][side < 0]
         reach = abs(far_edge - edge) / 2

@@ -29,7 +29,7 @@ def _text(line: Line) -> str:
 
 
 def _measure(line: Line) -> float:
-    """Generous, since the viewer chooses the font."""
+    """Overestimate a line's width, since the viewer chooses the font."""
     text = _text(line)
     extra = (5.0 if c in "MW@%…" else 3.0 if c.isupper() or c in "mw&#^~<>" else 0.0 for c in text)
     return 5.0 * cell_len(text) + sum(extra)

@@ -39,21 +39,18 @@ def prose(ours: str) -> Parts:
 class Role(Enum):
     """What a block does in the account of a result."""
 
-    # Part of what is stated. Only a RESULT needs its lead to be understood.
     RESULT = auto()
-    SENTENCE = auto()
-    RESTRICTION = auto()
+    SENTENCE = auto()  # A result that is understood without its lead.
+    RESTRICTION = auto()  # A sentence that limits the verdict.
     HYPOTHESES = auto()
-    DECIMALS = auto()
-    # A theorem gives these in its own way, or leaves them out.
+    DECIMALS = auto()  # Approximates exact numbers that were just used.
     REASON = auto()
     WITNESS = auto()
-    ASCENT = auto()
-    HEADING = auto()
-    DETAIL = auto()
-    # Background. Typeset formulas have sums and subscripts in place of the OPERATORS.
+    ASCENT = auto()  # Whether an update can oppose the gradient.
+    HEADING = auto()  # Of the equations that follow.
+    DETAIL = auto()  # For a report, but not for a theorem or its proof.
     NOTATION = auto()
-    OPERATORS = auto()
+    OPERATORS = auto()  # Explains `ahead` and the like, which only plain text shows.
     CONVENTIONS = auto()
 
 
@@ -115,7 +112,7 @@ Block = Headline | Paragraph | Items | Equations | Grid | ModelView
 class Document:
     title: str
     blocks: tuple[Block, ...]
-    # The names that a medium must spell out.
+    # Names that would print alike in Greek, such as lam and lambda, and so stay as typed.
     look_alikes: frozenset[str] = frozenset()
     # What it describes. LaTeX rearranges that as a theorem and its proof.
     source: ProofRecord | Result | None = field(default=None, compare=False)

@@ -96,7 +96,7 @@ def _has_a_short_value(ending: Ending) -> bool:
 
 def _sweep(found: Discounts) -> Iterator[Block]:
     top = found.highest_swept
-    # Differences beyond the digits shown are those of the integration.
+    # Values that agree in the digits shown are tied, since the rest is integration error.
     level = [row.discount for row in found.sweep if figure(row.objective) == figure(top.objective)]
     highest: list[Inline] = [nodes.call("==", nodes.symbol(found.symbol), level[-1])]
     if len(level) > 1:

@@ -85,7 +85,7 @@ def about(left: Node, value: float) -> Node:
 
 
 def decimals(spans: Iterable[Interval]) -> Iterator[Block]:
-    """The decimals of the irrational ends. A root is given its decimal where it is named."""
+    """Approximate the intervals' irrational endpoints, but for roots, which `legible` does."""
     ends = dict.fromkeys(end for span in spans for end in (span.low, span.high))
     exact = [end for end in ends if end is not None and end.op not in ("number", "root")]
     if exact:

@@ -34,7 +34,7 @@ from symgrad.syntax.pretty import pretty
 from symgrad.syntax.text import root_polynomial
 
 _MOST_TERMS = 400
-# These are sizes, which are roughly printed characters.
+# In printed characters, as `_size` estimates them.
 _LARGEST = 6_000
 _LARGEST_CONSTANT = 160
 _PLAIN_FRACTION = 12
@@ -134,7 +134,7 @@ class ShortNames:
 
     def _name(self, node: Node, letter: str) -> Node:
         if node not in self._given:
-            # σ(θ₂) is best called p₂.
+            # A sigmoid takes its parameter's subscript if that is free, so σ(θ₂) is p₂.
             own = re.findall(r"^σ\([^\W\d₀-₉]+([₀-₉]+)\)$", pretty(node))
             numbers = (str(k).translate(SUBSCRIPTS) for k in itertools.count(1))
             names = (letter + number for number in itertools.chain(own, numbers))

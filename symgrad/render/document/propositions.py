@@ -46,6 +46,7 @@ class ClaimNumber(str):
 
 
 _OF_THE_CLAIM = ClaimNumber()
+# A paper gives these in its own words, or leaves them out.
 _NOT_STATED = (Role.REASON, Role.WITNESS, Role.ASCENT, Role.HEADING, Role.DETAIL)
 _OPENINGS = {"proved": "", "refuted": "it is not true that", "undecided": "it is left open whether"}
 # The proof of a result that has no equations to show for it.
@@ -83,7 +84,7 @@ class Passage:
 @dataclass(frozen=True)
 class Proposition:
     result: Result
-    # They start in lower case. A full stop ends them, unless the formula does.
+    # The sentence up to its displayed formula, or all of it. It starts in lower case.
     words: Parts
     formula: Node | None = None
     # The rest of the statement, such as its hypotheses.
@@ -131,9 +132,10 @@ def proposition(result: Result, understood: Ranges) -> Proposition:
         case _ if head.tone in ("proved", "refuted"):
             words = head.parts
     # The equations of an answer are the answer, so they are all a part of the statement.
+    answer = list(_in_order(rest))
     if head.tone in (None, "undecided"):
-        return Proposition(result, words, None, list(_in_order(rest)), is_established=False)
-    return Proposition(result, words, None, list(_in_order(rest)), [how])
+        return Proposition(result, words, None, answer, is_established=False)
+    return Proposition(result, words, None, answer, [how])
 
 
 def _said(text: str) -> Paragraph:
@@ -194,7 +196,7 @@ def _reason(finding: Finding) -> Paragraph:
     if isinstance(finding.reason, NoValue):
         return _said("the formula has no value there")
     if isinstance(finding.reason, Counterexample):
-        # The search is no part of the argument.
+        # How the counterexample was found does not matter to a proof.
         is_asymmetric = finding.statement.is_about_a_field
         return _said("these differ" if is_asymmetric else "that is the counterexample")
     return Paragraph(phrases.as_sentence(reason_parts(finding.reason, NOUNS)))

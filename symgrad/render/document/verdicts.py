@@ -218,7 +218,7 @@ def notation(findings: Sequence[Finding]) -> Iterator[Block]:
 
 
 def method(findings: Sequence[Finding]) -> Iterator[Block]:
-    """Said once for a whole proof, in place of the same reason under each step."""
+    """Say once how identities and signs were proved, so that the steps need not repeat it."""
     reasons = [finding.reason for finding in findings]
     ways = {
         Because.SAME_CLOSED_FORM: "in each identity, both sides reduce to one exact closed form",

@@ -35,7 +35,7 @@ from symgrad.syntax.names import spelled_out
 WIDTH = 80
 _STYLES = {"proved": "bold green", "refuted": "bold red", "undecided": "bold yellow", None: "bold"}
 _INDENT = 3
-# After this many lines, the first have scrolled away.
+# A longer report scrolls its verdict away, so it repeats that at the end.
 _SCREEN = 22
 
 

@@ -27,10 +27,10 @@ from symgrad.syntax.pretty import named_potential, property_words
 from symgrad.syntax.rules import Rules
 from symgrad.syntax.text import as_under, indexed, root_polynomial, split_sign
 
-# How tightly a formula binds. An OPERATOR, such as Σ, takes in every factor after it.
+# Precedence, from the loosest. An OPERATOR, such as Σ, takes in every factor after it.
 SUM, OPERATOR, PRODUCT, POWER, ATOM = range(5)
 _WIDEST_FRACTION = 90
-# TeX, and how tightly it binds.
+# A formula's TeX, and its precedence.
 _Bound = tuple[str, int]
 
 # The start distribution, which matrix notation uses as a row.
@@ -73,7 +73,7 @@ def _may_fail_at_zero(node: Node) -> bool:
 
 
 def _ends_with_episode(node: Node, shift: str) -> bool:
-    """Whether it is 0 where `ahead` or `behind` leaves the episode, by the convention alone."""
+    """Return whether it is 0 outside the episode anyway, so that a shift needs no indicator."""
     if any(map(_may_fail_at_zero, nodes.walk(node))):
         return False
     if node.op in ("add", "mul"):
@@ -95,7 +95,7 @@ class Formulas:
 
     def __init__(self, text: Callable[[str], str], display: bool, wide_fraction: str) -> None:
         self.names, self._display, self._wide_fraction = Names(text), display, wide_fraction
-        # None outside an expectation.
+        # The step at which quantities are read. It is None outside an expectation.
         self._time: Time | None = None
         self._in_use: list[str] = []
         # Within a long-run average, sums over later steps do not stop.
@@ -103,7 +103,7 @@ class Formulas:
 
     @property
     def _length(self) -> str:
-        """The symbol for an episode's length. It yields T to a model that has its own."""
+        """The symbol for an episode's length: T, unless the model has a T of its own."""
         return "T_{e}" if is_spelled_out("T") else "T"
 
     @property

@@ -41,7 +41,8 @@ def latex_collection(
         raise InputError(
             f"a label has up to 80 ASCII letters, digits and : . _ / -, unlike {quoted(label)}"
         )
-    # The conventions are shared, so one model's own T renames the length in them all.
+    # The documents share one note on notation. If any model has a symbol T, all must write
+    # the length of an episode as T_e.
     shared = frozenset(name for each in documents for name in each.look_alikes if name == "T")
     with spelled_out(shared):
         writer = Writer(_PREFIX, _conventions(documents))

@@ -25,7 +25,8 @@ _TOKEN = re.compile(
 )
 _TERM = rf"(?:[^ ]*[{_SPECIAL}][^ ]*|[0-9+=<>/()\[\].,;:]+)(?![^ ])"
 # Terms and the spaces between them, up to any punctuation but the comma of an interval.
-_FORMULA = re.compile(rf"(?<![^ ])({_TERM}(?:(?:(?<![.,;:]) |(?<=\d,) (?=\S+[\])])){_TERM})*)")
+_FORMULA = re.compile(rf"(?<![^ ]){_TERM}(?:(?:(?<![.,;:]) |(?<=\d,) (?=\S+[\])])){_TERM})*")
+_WHOLE = re.compile(".+")
 _GREEK_WORD = re.compile(rf"[{_GREEK}]{{3}}")
 
 
@@ -66,11 +67,11 @@ def has_notation(text: str) -> bool:
 
 def runs(text: str) -> Iterator[tuple[str, bool]]:
     """Yield the text in pieces, with True for TeX mathematics and False for plain text."""
-    if isinstance(text, Notation) and (tex := notation_tex(text)):
-        yield tex, True
-        return
-    for place, piece in enumerate(_FORMULA.split(text)):
-        core = piece.rstrip(".,;:")
-        is_formula = place % 2 and has_notation(core) and not core.startswith("'")
-        tex = notation_tex(core) if is_formula and width(core) <= _WIDEST else None
-        yield from [(tex, True), (piece[len(core) :], False)] if tex else [(piece, False)]
+    is_marked, start = isinstance(text, Notation), 0
+    for match in (_WHOLE if is_marked else _FORMULA).finditer(text):
+        core = match[0].rstrip(".,;:")
+        is_formula = is_marked or (has_notation(core) and not core.startswith("'"))
+        if is_formula and width(core) <= _WIDEST and (tex := notation_tex(core)):
+            yield from [(text[start : match.start()], False), (tex, True)]
+            start = match.start() + len(core)
+    yield text[start:], False

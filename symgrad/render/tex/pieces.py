@@ -33,7 +33,7 @@ def unbroken(tex: str) -> str:
 
 
 def level(mark: str) -> int:
-    """How reluctant a break is: 0 before a relation, and more within each pair of brackets."""
+    """Return the cost of a break: 0 before a relation, and more within each pair of brackets."""
     return ord(mark) - _FIRST
 
 
@@ -53,7 +53,7 @@ def bracketed(tex: str, left: str = "(", right: str = ")", display: bool = True)
 
 
 def broken_lines(tex: str, room: float) -> list[str]:
-    """For a reader that cannot break a formula itself. No line ends within braces."""
+    """Break a formula for MathJax and KaTeX, which do not. No line ends within braces."""
     pieces, marks = [""], []
     for part in re.split(f"({MARK.pattern})", tex):
         braces = re.sub(r"\\.", "", pieces[-1])

@@ -9,7 +9,7 @@ CLASS = (
     r"\usepackage{lmodern}",
     r"\usepackage{amsthm}",
 )
-# Each with the commands that need it.
+# Each package, and a pattern for the commands that need it.
 _PACKAGES = {
     "array": r"\\arraybackslash",
     "booktabs": r"\\toprule",
@@ -19,8 +19,8 @@ _PACKAGES = {
 # TeX's first font encoding lacks these.
 _NEEDS_T1 = r"\\(?:textquotedbl|guillemot(?:left|right)|dh|DH|th|TH|dj|DJ|k)\{"
 
-# By what uses it, and each before those that it uses itself. TeX measures and breaks the
-# formulas, so a fragment fits whichever column it is put in.
+# Each command and its definition, before the commands that the definition uses. TeX measures and
+# breaks the formulas, so a fragment fits whichever column it is put in.
 _MACROS = {
     r"\begin{theorem}": r"""% The paper's own theorem environment is used, if it has one.
 \ifdefined\theorem\else\ifdefined\thm\let\theorem\thm\let\endtheorem\endthm

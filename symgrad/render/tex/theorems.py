@@ -210,7 +210,7 @@ class Article:
         if self._understood and any(step.is_checked and not step.is_stated for step in steps):
             yield f"Unless a step says otherwise, it holds{self._quantifier().lstrip(',')}."
         written = [(step, list(self._step_lines(step, alone=False))) for step in steps]
-        # Neighbouring parts with one argument share it.
+        # Neighbouring parts whose proofs are identical are proved together.
         runs = itertools.groupby(written, key=lambda pair: pair[1] if pair[0].part else id(pair[0]))
         for place, (_, group) in enumerate(runs):
             (first, lines), *others = group
