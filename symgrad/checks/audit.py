@@ -47,11 +47,16 @@ _DIFFERENT_AT_ONE = (
 
 
 def audit(model: Model, update: Node, objective: Node) -> Audit:
-    return in_stages(lambda: _audit(model, update, objective))
+    return in_stages(lambda: _audit(model, update, objective), _tables(model))
 
 
 def side_by_side(model: Model, updates: list[Node], objective: Node) -> SideBySide:
-    return in_stages(lambda: _side_by_side(model, updates, objective))
+    return in_stages(lambda: _side_by_side(model, updates, objective), _tables(model))
+
+
+def _tables(model: Model) -> list[object]:
+    """The model, and the large parts that it shares with its restrictions."""
+    return [model, model.ranges, model.transitions, model.policy, model.functions]
 
 
 def _audit(model: Model, update: Node, objective: Node) -> Audit:

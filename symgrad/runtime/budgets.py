@@ -7,19 +7,18 @@ which can be killed. Each start has empty caches, so the result is the same in e
 
 import math
 import os
-import pickle
 import signal
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from symgrad.errors import InputError, OutOfBudget, SymgradError, as_called, at_option
-from symgrad.runtime import caches, children, limits, memory, notices, work
+from symgrad.runtime import caches, children, limits, memory, notices, pickling, work
 
 T = TypeVar("T")
 
@@ -59,6 +58,8 @@ _budget: ContextVar[_Budget] = ContextVar("budget", default=_Budget())  # noqa: 
 class _Run(NamedTuple):
     limit: _Budget = _UNLIMITED
     deadline: float = math.inf
+    # Large objects from before the fork, which a child refers to and does not send back.
+    shared: Sequence[object] = ()
 
 
 # That of the job in progress.
@@ -171,13 +172,15 @@ def _with_an_alarm(job: Callable[[], T], seconds: float) -> T:
             signal.setitimer(signal.ITIMER_REAL, left, interval)
 
 
-def with_time_to_spare(job: Callable[[Callable[[object], None]], T], kept: list[Any]) -> T:
+def with_time_to_spare(
+    job: Callable[[Callable[[object], None]], T], kept: list[Any], shared: Sequence[object] = ()
+) -> T:
     """Run a part of a bounded job, and end it a little before the run's time is up.
 
     After OutOfBudget the caller can still report what it has. `kept` then holds whatever the part
     gave to the function that it is passed.
     """
-    limit, deadline = _running.get()
+    limit, deadline, _ = _running.get()
     if limit == _UNLIMITED or _is_on_trial.get():
         return job(kept.append)
     spare = min(_LEAST_SPARE_SECONDS + _SPARE_SHARE * limit.seconds, _MOST_SPARE_SECONDS)
@@ -185,7 +188,7 @@ def with_time_to_spare(job: Callable[[Callable[[object], None]], T], kept: list[
     def part() -> T:
         return job(_send_early.get() if hasattr(os, "fork") else kept.append)
 
-    return _in_child(part, _Run(limit, deadline - spare), kept=kept)
+    return _in_child(part, _Run(limit, deadline - spare, shared), kept=kept)
 
 
 def _new_run() -> _Run:
@@ -225,7 +228,7 @@ def _in_child(
         finished = work.attempt_until(run.deadline, math.inf, lambda: (_do(job, run),))
         return finished[0] if finished else _out_of_time(run, "")
     reached, serve = "", partial(_serve, job, run, may_repeat)
-    with closing(children.messages(serve, run.deadline)) as messages:
+    with closing(children.messages(serve, run.deadline, run.shared)) as messages:
         for kind, value in messages:
             if kind == "stage":
                 work.progress(reached := value)
@@ -269,7 +272,7 @@ def _serve(job: Callable[[], object], run: _Run, may_repeat: bool, send: childre
     """Be the child: do the job, and send what became of it."""
 
     def sending(kind: str) -> Callable[[object], None]:
-        return lambda value: send(pickle.dumps((kind, value)))
+        return lambda value: send(pickling.dumps((kind, value), run.shared))
 
     work.drop_meters()
     _is_on_trial.set(False)
@@ -281,12 +284,12 @@ def _serve(job: Callable[[], object], run: _Run, may_repeat: bool, send: childre
         with memory.limited(run.limit.megabytes):
             message = _finished(job, run, may_repeat)
     except MemoryError:
-        message = pickle.dumps(("died", None))
+        message = pickling.dumps(("died", None))
     except SymgradError as error:
-        message = pickle.dumps(("error", error))
+        message = pickling.dumps(("error", error))
     except BaseException:
         fault = RuntimeError(f"a fault in symgrad:\n{traceback.format_exc()}")
-        message = pickle.dumps(("error", fault))
+        message = pickling.dumps(("error", fault))
     send(message)
 
 
@@ -295,9 +298,9 @@ def _finished(job: Callable[[], object], run: _Run, may_repeat: bool) -> bytes:
     started = work.now()
     value = _do(job, run)
     if not may_repeat:
-        return pickle.dumps(("value", value))
+        return pickling.dumps(("value", value), run.shared)
     _sending_seconds.set(_FREE_SECONDS + work.now() - started)
     try:
-        return pickle.dumps(("value", value))
+        return pickling.dumps(("value", value), run.shared)
     except (TooLargeToSend, MemoryError):
-        return pickle.dumps(("fits", None))
+        return pickling.dumps(("fits", None))

@@ -3,16 +3,15 @@
 import ctypes
 import io
 import os
-import pickle
 import signal
 import sys
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, NoReturn
 
-from symgrad.runtime import forking, work
+from symgrad.runtime import forking, pickling, work
 from symgrad.runtime.locks import ForkSafeLock
 
 # A kind and a value.
@@ -26,7 +25,9 @@ _TOO_SOON = "too soon"
 _making_a_child = ForkSafeLock()
 
 
-def messages(serve: Callable[[Send], None], deadline: float) -> Generator[Message, None, None]:
+def messages(
+    serve: Callable[[Send], None], deadline: float, shared: Sequence[object] = ()
+) -> Generator[Message, None, None]:
     """Run `serve` in a child, and yield what it pickles and sends, until the deadline.
 
     The last message is ("died", None) if the child ends. Closing the iterator kills the child.
@@ -37,7 +38,7 @@ def messages(serve: Callable[[Send], None], deadline: float) -> Generator[Messag
             continue
         child, receiver = _start(serve)
         try:
-            for message in _received(receiver, deadline):
+            for message in _received(receiver, deadline, shared):
                 if message[0] == _TOO_SOON:
                     break
                 yield message
@@ -62,7 +63,7 @@ def _start(serve: Callable[[Send], None]) -> tuple[int, Connection]:
     return child, receiver
 
 
-def _received(receiver: Connection, deadline: float) -> Iterator[Message]:
+def _received(receiver: Connection, deadline: float, shared: Sequence[object]) -> Iterator[Message]:
     while (left := deadline - work.now()) > 0:
         if receiver.poll(min(left, _LONGEST_POLL)):
             try:
@@ -70,7 +71,7 @@ def _received(receiver: Connection, deadline: float) -> Iterator[Message]:
             except (EOFError, OSError):
                 yield "died", None
                 return
-            yield pickle.loads(data)
+            yield pickling.loads(data, shared)
 
 
 def _be_the_child(serve: Callable[[Send], None], sender: Connection, parent: int) -> NoReturn:

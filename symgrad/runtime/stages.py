@@ -6,7 +6,7 @@ such an end the job is replayed from the results that were kept, and each missin
 """
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -33,8 +33,11 @@ class _Round:
 _round: ContextVar[_Round] = ContextVar("round")
 
 
-def in_stages(job: Callable[[], T]) -> T:
-    """Return the result of a bounded job that does all its large work in calls of `stage`."""
+def in_stages(job: Callable[[], T], shared: Sequence[object] = ()) -> T:
+    """Return the result of a bounded job that does all its large work in calls of `stage`.
+
+    `shared` lists large inputs that the results refer to, so that no child sends them back.
+    """
 
     def in_rounds(keep: Callable[[object], None]) -> T:
         first = _Round({}, keep, work.share(_FIRST_SHARE))
@@ -43,7 +46,7 @@ def in_stages(job: Callable[[], T]) -> T:
 
     kept: list[Any] = []
     try:
-        return budgets.with_time_to_spare(in_rounds, kept)
+        return budgets.with_time_to_spare(in_rounds, kept, shared)
     except OutOfBudget as error:
         notices.warn(f"only what was reached is shown, since the run was {error}")
         return _play(job, _Round(dict(kept), ended=str(error)))

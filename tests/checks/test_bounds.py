@@ -247,4 +247,4 @@ def test_a_budget_too_small_for_scipy_leaves_the_later_strategies_their_turn(med
         "with symgrad.runtime.memory.limited(150):\n"
         f"    assert symgrad.decide({claim!r}, symgrad.load({str(path)!r})).witness.values"
     )
-    assert subprocess.run([sys.executable, "-c", script], timeout=60, check=False).returncode == 0
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

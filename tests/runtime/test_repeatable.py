@@ -110,3 +110,12 @@ def test_the_budget_alone_says_whether_scipy_fits(clock):
         with symgrad.budget(megabytes=megabytes):
             assert budgets.bounded(memory.make_room_for_scipy) is fits
             assert budgets.supervised(memory.make_room_for_scipy) is fits
+
+
+def test_a_child_does_not_send_an_audits_model_back():
+    model = symgrad.example("figure1")
+
+    def is_the_same_model():
+        return symgrad.audit(model, "reinforce")._result.scope.model is model._model
+
+    assert budgets.supervised(is_the_same_model)
