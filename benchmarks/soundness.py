@@ -4,6 +4,7 @@ It prints each fault as it is found, and then its tables. The status is 1 if the
 """
 
 import argparse
+import gc
 import multiprocessing
 import os
 import signal
@@ -27,6 +28,8 @@ _VERDICTS = ("proved", "refuted", "undecided", "refused")
 
 
 def _work(seeds: list[int], results: Connection) -> None:
+    # With a framework's objects in memory, each full collection is slow.
+    gc.set_threshold(50_000, 20, 100)
     for seed in seeds:
         # Left to its default, the signal ends the process even inside FLINT.
         signal.setitimer(signal.ITIMER_PROF, _MOST_CPU_SECONDS)

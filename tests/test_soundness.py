@@ -181,7 +181,7 @@ def test_each_part_of_an_audit_is_judged(wrong):
 @pytest.mark.parametrize(
     ("claim", "answer", "fault"),
     [
-        (BELOW_ONE, Answer("proved"), "it is false at"),
+        (BELOW_ONE, Answer("proved"), "it is false"),
         (BELOW_ONE, Answer("refuted", witness={"at": {"gamma": "1/2"}}), "does not fail"),
         (BELOW_ONE, Answer("refuted", witness={"at": {"gamma": "2"}}), "outside the ranges"),
         (Claim("vector(t2/10**20, 0)", "is_gradient", model=MODEL), Answer("proved"), "false"),

@@ -16,7 +16,7 @@ from tests.support.soundness import effort
 from tests.support.soundness.scenes import weighted
 
 # Most claims need far less than the first, which is about a twentieth of a second.
-_WORK = {2_500_000: 9, 15_000_000: 1}
+_WORK = {2_000_000: 14, 12_000_000: 1}
 # What a model may call t1 and t2.
 _DECLARED = [
     {},
@@ -91,7 +91,7 @@ class Way:
     work: int = 10**10
 
     @staticmethod
-    def drawn(draw, claim):
+    def drawn(draw):
         return Way(
             declared=draw.choice(_DECLARED),
             door=draw.choice(list(DOORS)),
@@ -100,8 +100,7 @@ class Way:
             greek_limits=draw.random() < 0.3,
             fixing=draw.choice(["at", "at, as a number", "model.at", "where"]),
             narrowing=draw.choice(["intervals", "conditions", "reversed conditions"]),
-            # A search through all small MDPs takes far longer for each unit that it counts.
-            work=weighted(draw, _WORK) // (1 if claim.model else 8),
+            work=weighted(draw, _WORK),
         )
 
     def model(self, data):

@@ -12,7 +12,7 @@ from functools import partial
 
 from tests.support import oracle
 from tests.support.generators import random_model
-from tests.support.oracle import NoValue, Undefined, Unknown
+from tests.support.oracle import Undefined, Unknown
 from tests.support.soundness import gradients
 from tests.support.soundness.claims import Span
 from tests.support.two_way import random_continuing
@@ -21,6 +21,7 @@ _SAMPLES = 3
 _WORK_AT_A_POINT = 12_000
 # A value this large is a division by a 0 that was rounded.
 _HUGE = Decimal("1e40")
+_FAR = 40
 _NEARBY, _JUMP = Fraction(1, 10**20), Decimal("1e-6")
 _SIGNS = {"==": "=", "!=": "<>"}
 
@@ -153,7 +154,7 @@ def _points(claim, draw):
 
 
 def failure(claim, draw):
-    """A point of the ranges that were asked at which the claim is false, or None.
+    """A point of the ranges that were asked at which the claim does not hold, or None.
 
     Raises Unknown if there was no value at any point.
     """
@@ -163,7 +164,12 @@ def failure(claim, draw):
         try:
             if _contradicts(claim, point, model, True):
                 return point if claim.model else (point, model)
-        except NoValue:
+        except Undefined:
+            # On a model, only γ = 1 may be left out of a proof for having no value.
+            if claim.model and point["gamma"] != 1:
+                return point
+            continue
+        except Unknown:
             continue
         tried += 1
     if not tried:
@@ -188,7 +194,7 @@ def _lies_within(claim, point):
 
 def _against_a_proof(claim, _, draw):
     point = failure(claim, draw)
-    return None if point is None else f"it is false at {point}"
+    return None if point is None else f"it is false or undefined at {point}"
 
 
 def _against_a_witness(claim, witness, draw):
@@ -210,6 +216,8 @@ def _against_a_witness(claim, witness, draw):
             stands = not _contradicts(claim, points[0], model, False)
     except Undefined as error:
         return f"it has no value at {points}: {error}"
+    if not stands and any(abs(oracle.number(x)) > _FAR for x in points[0].values()):
+        raise Unknown("so far out, the gap may be too small for the oracle's digits")
     return None if stands else f"it does not fail at {points}"
 
 

@@ -9,6 +9,7 @@ _CAUSES = [
     (r"log\(.* can be 0 or less", r"log|psi|update"),
     (r"√.* can be negative", r"sqrt|\*\*\(1/2"),
     (r"needs one model|a value of another model", r"\bone\b"),
+    (r"would ignore the stop inside it", r"stop\("),
     (r"may diverge|diverges", _SUMS),
     (r"optimal values need a discount below 1", r"_star"),
     (r"needs whole episodes to be listed", r"E\(|Var\(|average"),

@@ -89,8 +89,7 @@ def seeds_of(kind, count):
 def drawn(seed):
     """The seed's claim and the way to ask it."""
     draw = random.Random(seed)
-    claim = kinds.drawn(KINDS[kind_of(seed)][0], draw)
-    return claim, Way.drawn(draw, claim)
+    return kinds.drawn(KINDS[kind_of(seed)][0], draw), Way.drawn(draw)
 
 
 def trial(seed):
