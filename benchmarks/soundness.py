@@ -66,7 +66,8 @@ def _summaries(seeds: list[int], processes: int) -> Iterator[tuple[int, Summary]
                 start(left[1:])
                 left.clear()
             if not left:
-                del workers[receiver]
+                # Only then does its time count among that of this process's children.
+                workers.pop(receiver)[0].join()
 
 
 def _print_table(title: str, tally: Tally, columns: tuple[str, ...]) -> None:

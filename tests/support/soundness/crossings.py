@@ -79,7 +79,7 @@ def against_its_extreme(subject):
         claim = subject.claim(subject.formula(Shape.SCALAR))
         return hairs.touching(draw, claim, draw.choice(list(claim.ranges)))
     claim = subject.claim(subject.formula()).narrowed(draw, 0.3)
-    return hairs.against_its_extreme(draw, subject.fixed_but_for(claim, draw.choice([1, 1, 2])))
+    return hairs.against_its_extreme(draw, subject.fixed_but_for(claim, draw.choice([0, 0, 1, 1, 2])))
 
 
 def against_a_rewrite(subject):

@@ -27,6 +27,9 @@ _SHAPES = {Shape.SCALAR: 2, Shape.VECTOR: 1, Shape.MATRIX: 1}
 _AGAIN = 0.25
 # These speak of one model's states or parameters, and have no spelling as Python formulas.
 _ONLY_AS_TEXT = frozenset({"entry", "vector", "slope", "named"})
+# Many strategies decline a formula that has one of these, so this share of the draws has none.
+_NOT_SMOOTH = operations.KINKED | operations.LOOK_BACK | {"norm", "vector", "entry", "J_star"}
+_SMOOTH = 0.4
 _LONG_RUN_ENTRIES = ("V_diff", "Q_diff", "stationary")
 _DECAYS = ["gamma", "gamma", "lam", "(1/2)", "(-gamma)", "(gamma*lam)", "pi", "(gamma*mu)", "(u/3)"]
 _BATCHES = ["group=2", "group=2", "group=2, prompts=1", "group=3, prompts=1", "group=1, prompts=2"]
@@ -72,6 +75,8 @@ class Grammar:
             self._left_out |= _ONLY_AS_TEXT
         if scene.model is None:
             self._left_out.add("J_star")
+        if draw.random() < _SMOOTH:
+            self._left_out |= _NOT_SMOOTH
 
     def any_shape(self):
         return weighted(self.draw, _SHAPES)

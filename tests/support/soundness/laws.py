@@ -33,6 +33,7 @@ _EARLIER_CLAIMS = [
     "J_gamma <= 100",
     "E(R*R) > sqrt(2)",
 ]
+_LARGEST_CERTIFICATE = 6_000
 
 
 class DoesNotApply(Exception):
@@ -153,6 +154,8 @@ def certificate(claim, way, answer, draw):
             answer.result.write_certificate(path)
         except symgrad.NoCertificate:
             raise DoesNotApply from None
+        # The verifier counts no work.
+        _require(path.stat().st_size < _LARGEST_CERTIFICATE)
         checked, written = symgrad.verify(path), json.loads(path.read_text(encoding="utf-8"))
     if checked.verdict != "verified":
         return f"its certificate is rejected: {checked.reason}"
@@ -203,4 +206,4 @@ def spelling(claim, way, answer, draw):
 
 
 # Each with the share of the claims that it is tried on, which is smaller where it costs more.
-LAWS = {narrower: 0.3, denial: 0.3, read_back: 0.15, certificate: 0.05, order: 0.06, spelling: 0.06}
+LAWS = {narrower: 0.3, denial: 0.3, read_back: 0.15, certificate: 0.1, order: 0.06, spelling: 0.06}

@@ -98,7 +98,7 @@ _VIEWS = [
     ("<x>.clone()", None),
 ]
 _WRITES = [
-    ("written(<x>, lambda y: y[:, :1].mul_(2))", "<x>.at[:, :1].multiply(2)"),
+    ("written(<x>, lambda y: y[:, :1].mul_(2))", "<x>.at[:, :1].add(2)"),
     ("written(<x>, lambda y: y.t()[-1].zero_())", "<x>.at[:, -1].set(0)"),
     ("written(<x>*b.mask, lambda y: y.masked_fill_(<f>, 0.5))", None),
     ("written(<x>*b.mask, lambda y: y.add_(<d>))", None),

@@ -13,20 +13,20 @@ from tests.support.soundness import crossings, effort, judging, kinds, refusals,
 from tests.support.soundness.asking import Answer, Way
 from tests.support.soundness.claims import Claim, Span
 from tests.support.soundness.crossings import anywhere, of_a_loss, on_a_model
-from tests.support.soundness.laws import LAWS, DoesNotApply
+from tests.support.soundness.laws import LAWS, DoesNotApply, certificate
 from tests.support.soundness.scenes import weighted
 
 # Each with its share of the seeds, which is smaller where it costs more.
 KINDS = {
-    "a formula against its value": (on_a_model(crossings.against_its_value), 17),
+    "a formula against its value": (on_a_model(crossings.against_its_value), 19),
     "a formula against its extreme": (on_a_model(crossings.against_its_extreme), 8),
     "a formula against a rewrite": (anywhere(crossings.against_a_rewrite), 20),
     "the sign of a formula": (anywhere(crossings.a_sign), 8),
     "one formula used twice": (anywhere(crossings.one_formula_twice), 10),
     "a property of a formula": (anywhere(crossings.a_property), 7),
-    "an audit": (on_a_model(crossings.an_audit), 4),
-    "a torch loss": (of_a_loss("torch"), 6),
-    "a jax loss": (of_a_loss("jax"), 0.3),
+    "an audit": (on_a_model(crossings.an_audit), 3),
+    "a torch loss": (of_a_loss("torch"), 5),
+    "a jax loss": (of_a_loss("jax"), 0.25),
     "an identity on a model": (kinds.identity_on_a_model, 2),
     "an identity on every MDP": (kinds.identity_on_every_mdp, 2),
     "equal updates": (kinds.equal_updates, 2),
@@ -39,6 +39,8 @@ KINDS = {
     "values of two models": (kinds.two_models, 2),
 }
 FRAMEWORKS = {"a torch loss": "torch", "a jax loss": "jax"}
+# symgrad counts this much for any certificate, however small.
+_CHARGE_FOR_A_CERTIFICATE = 100_000_000
 _DECIDED = ("proved", "refuted")
 
 
@@ -154,4 +156,5 @@ def _apply_laws(found, draw):
 
     for law, share in LAWS.items():
         if draw.random() < share:
-            effort.within(4 * found.way.work, partial(apply, law))
+            flat = _CHARGE_FOR_A_CERTIFICATE if law is certificate else 0
+            effort.within(flat + 4 * found.way.work, partial(apply, law))
