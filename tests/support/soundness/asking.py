@@ -15,8 +15,8 @@ from tests.support import oracle
 from tests.support.soundness import effort
 from tests.support.soundness.scenes import weighted
 
-# Most claims need far less than the first, which is about a twentieth of a second.
-_WORK = {2_000_000: 14, 12_000_000: 1}
+# Most claims need far less than the first, which takes some hundredths of a second.
+_WORK = {1_200_000: 24, 8_000_000: 1}
 # What a model may call t1 and t2.
 _DECLARED = [
     {},

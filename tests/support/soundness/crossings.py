@@ -25,7 +25,7 @@ class Subject:
     def formula(self, shape=None):
         if self.loss is None:
             shape = self.grammar.any_shape() if shape is None else shape
-            return self.grammar.formula(shape, self.draw.choice([1, 1, 2, 2, 3, 4]))
+            return self.grammar.formula(shape, self.draw.choice([1, 1, 1, 2, 2, 2, 3, 4]))
         form = Form.given("loss", Shape.VECTOR)
         for _ in range(self.draw.choice([0, 0, 1, 1, 2])):
             form = self.grammar.around(form)
@@ -49,7 +49,7 @@ class Subject:
     def limited(self, claim):
         """With few symbols fixed or narrowed, or with most. A large model needs the latter."""
         claim = claim.narrowed(self.draw, self.draw.choice([0, 0.4, 0.8]))
-        if self.scene.is_large or self.draw.random() < 0.3:
+        if self.scene.is_large or self.draw.random() < 0.4:
             return self.fixed_but_for(claim, self.draw.choice([0, 1, 1, 2]))
         return claim
 
@@ -79,7 +79,9 @@ def against_its_extreme(subject):
         claim = subject.claim(subject.formula(Shape.SCALAR))
         return hairs.touching(draw, claim, draw.choice(list(claim.ranges)))
     claim = subject.claim(subject.formula()).narrowed(draw, 0.3)
-    return hairs.against_its_extreme(draw, subject.fixed_but_for(claim, draw.choice([0, 0, 1, 1, 2])))
+    return hairs.against_its_extreme(
+        draw, subject.fixed_but_for(claim, draw.choice([0, 0, 1, 1, 2]))
+    )
 
 
 def against_a_rewrite(subject):

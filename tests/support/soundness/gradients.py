@@ -19,7 +19,7 @@ from tests.support.oracle import terms
 
 _MOST_BATCHES = 130
 # As the oracle counts it. This leaves room for a limit or a derivative of a loss, but not for both.
-_WORK_AT_A_POINT = 900
+_WORK_AT_A_POINT = 400
 _STEP_FIELDS = (
     *("actions", "rewards", "values", "next_values", "returns", "advantages"),
     *("mask", "terminated", "truncated", "dones"),

@@ -17,8 +17,8 @@ _WEIGHTS = {
     Kind.ARITHMETIC: 2,
     Kind.FUNCTION: 0.6,
     Kind.BRANCH: 0.4,
-    Kind.OF_A_MODEL: 3,
-    Kind.OVER_TIME: 2,
+    Kind.OF_A_MODEL: 6,
+    Kind.OVER_TIME: 3,
     Kind.OVER_EPISODES: 5,
     Kind.CALCULUS: 1.5,
 }

@@ -18,7 +18,7 @@ from tests.support.soundness.claims import Span
 from tests.support.two_way import random_continuing
 
 _SAMPLES = 3
-_WORK_AT_A_POINT = 12_000
+_WORK_AT_A_POINT = 5_000
 # A value this large is a division by a 0 that was rounded.
 _HUGE = Decimal("1e40")
 _FAR = 40

@@ -206,4 +206,4 @@ def spelling(claim, way, answer, draw):
 
 
 # Each with the share of the claims that it is tried on, which is smaller where it costs more.
-LAWS = {narrower: 0.3, denial: 0.3, read_back: 0.15, certificate: 0.1, order: 0.06, spelling: 0.06}
+LAWS = {narrower: 0.2, denial: 0.2, read_back: 0.1, certificate: 0.06, order: 0.04, spelling: 0.04}

@@ -85,7 +85,7 @@ def _bounded(draw):
 _ON_A_MODEL = {
     _bounded: 8,
     lambda draw: Scene(small_model(draw)): 4,
-    lambda draw: Scene(random_continuing(draw, draw.random() < 0.6), continuing=True): 2,
+    lambda draw: Scene(random_continuing(draw, draw.random() < 0.6), continuing=True): 3,
     lambda draw: Scene(_with_tables(draw, edge_model(draw))): 2,
     lambda draw: Scene(_large_model(draw)): 1,
 }
@@ -101,7 +101,7 @@ def on_a_model(draw):
 
 
 def any_scene(draw):
-    if draw.random() < 0.75:
+    if draw.random() < 0.8:
         return on_a_model(draw)
     continuing = draw.random() < 0.2
     return Scene(None, continuing, bounded=not continuing and draw.random() < 0.3)

@@ -18,15 +18,15 @@ from tests.support.soundness.scenes import weighted
 
 # Each with its share of the seeds, which is smaller where it costs more.
 KINDS = {
-    "a formula against its value": (on_a_model(crossings.against_its_value), 19),
+    "a formula against its value": (on_a_model(crossings.against_its_value), 22),
     "a formula against its extreme": (on_a_model(crossings.against_its_extreme), 8),
-    "a formula against a rewrite": (anywhere(crossings.against_a_rewrite), 20),
+    "a formula against a rewrite": (anywhere(crossings.against_a_rewrite), 18),
     "the sign of a formula": (anywhere(crossings.a_sign), 8),
     "one formula used twice": (anywhere(crossings.one_formula_twice), 10),
-    "a property of a formula": (anywhere(crossings.a_property), 7),
+    "a property of a formula": (anywhere(crossings.a_property), 6),
     "an audit": (on_a_model(crossings.an_audit), 3),
     "a torch loss": (of_a_loss("torch"), 5),
-    "a jax loss": (of_a_loss("jax"), 0.25),
+    "a jax loss": (of_a_loss("jax"), 0.2),
     "an identity on a model": (kinds.identity_on_a_model, 2),
     "an identity on every MDP": (kinds.identity_on_every_mdp, 2),
     "equal updates": (kinds.equal_updates, 2),
