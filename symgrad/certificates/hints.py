@@ -15,6 +15,7 @@ from symgrad.algebra.field import polynomials
 from symgrad.algebra.solve import linear
 from symgrad.certificates import solving
 from symgrad.certificates.bridge import Bridge
+from symgrad.certificates.squares import Squares
 from symgrad.verifier.bounds import Bounds
 from symgrad.verifier.box import (
     NO_SYMBOLS,
@@ -30,6 +31,8 @@ from symgrad.verifier.refusals import NotShown
 from symgrad.verifier.signs import ONLY_ZERO, POSITIVE, Signs
 from symgrad.verifier.values import ONE, ZERO, Value, is_root, number
 
+# A hint is written in the model's syntax, which has no atoms of the general prover.
+_WRITABLE = frozenset({"symbol", "exp", "logabs", "sqrt"})
 # Of the box, after cutting. The verifier's time grows with their number.
 _MOST_PIECES = 48
 # Of an approximate solution. The engine's own bounds have no more.
@@ -39,13 +42,21 @@ _DIGITS = Context(prec=40)
 class Search(Hints):
     """Hints that grow as the verifier asks for them."""
 
-    def __init__(self) -> None:
+    def __init__(self, completes_squares: bool = False) -> None:
         super().__init__({})
+        self._completes_squares = completes_squares
+        self._of_parts: Search | None = None
         # Of every box so far, in rising order. Each box takes those that lie in it.
         self._cuts: dict[str, list[Value]] = {}
 
     def evidence(self) -> dict[str, Any]:
+        if self._of_parts is not None:
+            self.parts = self._of_parts.evidence()
         return {key: hint for key in self.KEYS if (hint := getattr(self, key))}
+
+    def of_parts(self) -> Hints:
+        self._of_parts = self._of_parts or Search(completes_squares=True)
+        return self._of_parts
 
     def candidates(self, equations: Equations) -> Iterator[object]:
         bridge = Bridge(x for fixed, row in equations.values() for x in (fixed, *row.values()))
@@ -88,14 +99,19 @@ class Search(Hints):
         if allowed == ONLY_ZERO:
             return False
         settled = box.settled(value)
-        changed = bool(settled) and (self._factor(settled) or self._cut(box, settled, allowed))
+        if settled.is_linear():
+            return False  # Bernstein's test was exact.
+        changed = (
+            self._factor(settled)
+            or self._square(box, settled, allowed)
+            or self._cut(box, settled, allowed)
+        )
         box.load_hints()
         return changed
 
     def _factor(self, value: Value) -> bool:
         """Add the factors of a value to the hints, and return whether any is new."""
-        # A factor is written in the model's syntax, which has no atoms of the general prover.
-        if not value.kinds() <= {"symbol", "exp", "logabs", "sqrt"}:
+        if not value.kinds() <= _WRITABLE:
             return False
         if value.roots():
             return sum(self._factor(part) for part in _without_roots(value) if part) > 0
@@ -107,6 +123,14 @@ class Search(Hints):
                 texts = [str(bridge.part(poly)) for poly, _ in factors]
                 self.factors += [text for text in texts if text not in self.factors]
         return len(self.factors) > known
+
+    def _square(self, box: Box, value: Value, allowed: Signs) -> bool:
+        """Add completed squares to the hints, and return whether any is new."""
+        if not self._completes_squares or not value.kinds() <= _WRITABLE:
+            return False
+        known = len(self.squares)
+        Squares(box, self._factor).complete(value, strict=0 not in allowed)
+        return len(self.squares) > known
 
     def _cut(self, box: Box, value: Value, allowed: Signs) -> bool:
         """Halve the pieces on which the sign is not shown, of the symbol with the fewest cuts."""

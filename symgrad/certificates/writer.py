@@ -15,7 +15,7 @@ from symgrad.errors import InputError, NoCertificate, OutOfBudget, Undecided, lo
 from symgrad.formats.export import model_data
 from symgrad.mdp.model import Model
 from symgrad.results.answers import Answer
-from symgrad.results.evidence import Witness
+from symgrad.results.evidence import Because, Witness
 from symgrad.results.findings import Finding, Flow
 from symgrad.results.statements import Hypothesis
 from symgrad.results.steps import ProofRecord, Survey
@@ -28,12 +28,15 @@ from symgrad.syntax.interval import Point
 from symgrad.syntax.text import text
 from symgrad.verifier.certificate import ALL_STEPS, FORMAT, check_text
 from symgrad.verifier.claims import check_claim
+from symgrad.verifier.inequalities import RULES
 from symgrad.verifier.refusals import Rejected, Unreadable
 
 T = TypeVar("T")
 Certificate = dict[str, Any]
 
 _NOT_SMALL = 10**8
+# The reasons that one of the verifier's rules for inequalities may stand for.
+_CLASSICAL = (Because.SQUARE, Because.EQUAL_VECTORS, Because.RANGES_AND_SQUARES, Because.CLASSICAL)
 _GRADIENT_VERDICTS = {"proved": "gradient", "refuted": "not-gradient"}
 
 
@@ -125,8 +128,8 @@ def _certified(finding: Finding) -> Certificate:
     if model is not None and finding.claim.op == "is_gradient":
         verdict = _GRADIENT_VERDICTS[verdict]
     reason = "there is no evidence"
-    for evidence in _evidence(finding):
-        certificate, search = _certificate(model, text(finding.claim), verdict, evidence), Search()
+    for evidence, search in _attempts(finding):
+        certificate = _certificate(model, text(finding.claim), verdict, evidence)
         try:
             check_claim(json.loads(json.dumps(certificate)), search)
             evidence.update(search.evidence())
@@ -142,6 +145,17 @@ def _certified(finding: Finding) -> Certificate:
         else:
             return certificate
     raise NoCertificate(f"this is beyond the verifier: {reason}")
+
+
+def _attempts(finding: Finding) -> Iterator[tuple[dict[str, Any], Search]]:
+    """Each evidence to try, with the search for its hints."""
+    is_classical = isinstance(finding.reason, Because) and finding.reason in _CLASSICAL
+    for evidence in _evidence(finding):
+        if is_classical:
+            # A rule reads no branch, so it needs no cases.
+            whole = {key: value for key, value in evidence.items() if key != "splits"}
+            yield from ((whole | {"rule": rule}, Search()) for rule in RULES)
+        yield evidence, Search(completes_squares=is_classical)
 
 
 def _evidence(finding: Finding) -> Iterator[dict[str, Any]]:

@@ -13,6 +13,7 @@ It shares no code with the rest of symgrad. Each file builds only on those befor
 | expectations on a model   | limits, means, enclosures                     |
 | words, for every MDP      | words, state_means, continuing, word_limits   |
 | expectations on every MDP | convergence, general_means                    |
+| inequalities by form      | intervals, parts, definedness, inequalities   |
 | verdicts                  | statement, checks, every_model                |
 | claims                    | counterexamples, kinds, claims                |
 | the way in                | certificate                                   |

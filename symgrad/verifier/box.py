@@ -68,7 +68,8 @@ class Hints:
     The writer of certificates overrides the methods, to find what is missing.
     """
 
-    KEYS = ("solutions", "approximations", "averages", "multipliers", "factors", "cuts")
+    OF_SIGNS = ("factors", "cuts", "squares")
+    KEYS = ("solutions", "approximations", "averages", "multipliers", *OF_SIGNS, "parts")
 
     def __init__(self, evidence: dict[str, Any]) -> None:
         self.solutions = typed(evidence.get("solutions", []), list, "solutions")
@@ -77,7 +78,13 @@ class Hints:
         self.multipliers = typed(evidence.get("multipliers", []), list, "multipliers")
         self.factors = typed(evidence.get("factors", []), list, "factors")
         self.cuts = table(evidence.get("cuts", {}), "cuts")
+        self.squares = typed(evidence.get("squares", []), list, "squares")
+        self.parts = table(evidence.get("parts", {}), "parts", self.OF_SIGNS)
         self._next_solution = 0
+
+    def of_parts(self) -> "Hints":
+        """Return the hints for polynomials in the parts of a formula, in their own names."""
+        return Hints(self.parts)
 
     def candidates(self, equations: Equations) -> Iterator[object]:
         """Yield tables that may solve these equations, from the one after the last that was asked
@@ -114,13 +121,15 @@ class Box:
         self._vocabulary = Vocabulary(symbols=ranges)
         self._read: dict[str, Value] = {}
         self._factors: list[Factor] = []
+        # For a factor that is a·x² + b·x + c times a number: that number's sign, a, b and c.
+        self._quadratics: dict[Factor, tuple[Signs, Value, Value, Value]] = {}
         self.cuts: dict[str, list[Value]] = {}
         # Whether a value was read that holds on the box, but perhaps not just beside it.
         self.on_kink = False
         self.load_hints()
 
     def load_hints(self) -> None:
-        """Read the factors and cuts, and forget the signs that were found without them."""
+        """Read the hints for signs, and forget the signs that were found without them."""
         self._known: dict[Factor, Signs] = {}
         for name, cuts in self.hints.cuts.items():
             points = [NO_SYMBOLS.read_hint(cut) for cut in typed(cuts, list, "cuts")]
@@ -128,6 +137,15 @@ class Box:
             self.cuts[name] = [x for x in points if _is_within(self.ranges.get(name, Range()), x)]
         tops = [self.read_hint(factor).top for factor in self.hints.factors]
         self._factors = [primitive(top).factor for top in tops if len(top) > 1]
+        self._quadratics = {}
+        for written in self.hints.squares:
+            need(len(typed(written, list, "a square")) == 4, "a square is a list of a, b, c and x")
+            a, b, c, x = map(self.read_hint, written)
+            whole = a * x * x + b * x + c
+            if whole and not whole.bottom:
+                scale, common, factor = primitive(whole.top)
+                if not common:
+                    self._quadratics[factor] = sign_of(scale), a, b, c
         self._known = {}
 
     def read(self, written: object) -> Value:
@@ -203,7 +221,21 @@ class Box:
         if factor not in self._known:
             by_hints = self._signs_by_division(factor)
             self._known[factor] = by_hints & self._bernstein_signs(Value(dict(factor)))
+            # Only now, so that a hint that leads back to its own factor gains nothing.
+            if factor in self._quadratics:
+                sign, a, b, c = self._quadratics[factor]
+                self._known[factor] &= product_signs([(sign, 1), (self._square_signs(a, b, c), 1)])
         return self._known[factor]
+
+    def _square_signs(self, a: Value, b: Value, c: Value) -> Signs:
+        """Return the signs of a·x² + b·x + c, for any x.
+
+        4c times it is (b·x + 2c)² + (4ac − b²)·x². Where c is 0, 4ac ≥ b² leaves only a·x².
+        """
+        discriminant = self.signs(number(4) * a * c - b * b) if b else POSITIVE
+        if not self.signs(a) | self.signs(c) | discriminant <= NON_NEGATIVE:
+            return ANY
+        return POSITIVE if self.signs(c) == discriminant == POSITIVE else NON_NEGATIVE
 
     def _signs_by_division(self, factor: Factor) -> Signs:
         """Return the signs of a polynomial from those of the hinted factors that divide it."""

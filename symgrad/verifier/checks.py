@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from symgrad.verifier.box import NO_SYMBOLS, Box, Hints, Range, by_outer_root
 from symgrad.verifier.enclosures import AtAPoint
 from symgrad.verifier.formulas import Context, Index, Reader
+from symgrad.verifier.inequalities import by_rule
 from symgrad.verifier.means import OnModel
 from symgrad.verifier.model import Model, written_ranges
+from symgrad.verifier.parts import Parts
 from symgrad.verifier.ranges import pinned, read_ranges, split
 from symgrad.verifier.refusals import Rejected, names, need, table, typed
 from symgrad.verifier.signs import ANY, NEGATIVE, NON_ZERO, POSITIVE, Signs
@@ -153,6 +155,9 @@ def _interval(written: object) -> tuple[Fraction, Fraction]:
 def holds_throughout(claim: Claim, setting: Setting) -> list[str]:
     """Check a relation on all of the ranges, in each component."""
     for reader in setting.cases(setting.ranges):
+        if "rule" in setting.evidence:
+            by_rule(setting.evidence["rule"], Parts(reader, None), claim.operands, claim.allowed)
+            continue
         for index in _components(claim, reader):
             reader.box.require(claim.difference(reader, index), claim.allowed, "the difference")
     return []

@@ -91,7 +91,8 @@ def _with_no_model(
     every_model.require_general(claim)
     scope = f"scope: {models.which}"
     if check.on_every_model is not None:
-        table(evidence, "the evidence", (*Hints.KEYS, "ranges", "starts_alive"))
+        own = set(check.witness) - {"splits"}
+        table(evidence, "the evidence", (*Hints.KEYS, *own, "ranges", "starts_alive"))
         hypotheses = check.on_every_model(claim, evidence, hints)
         if hypotheses:
             scope += " that meets the hypotheses"

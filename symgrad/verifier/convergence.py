@@ -23,8 +23,8 @@ class Weights:
         self._rates: dict[str, Value] = {}
         # The text of those that the claim has as they are.
         self.written: set[str] = set()
-        # Those that depend on the step, in words.
-        self._of_the_step: set[str] = set()
+        # Those that depend on the step, as text, each after its policy.
+        self._of_the_step: set[tuple[str, str]] = set()
         self._all_constant, self._must_end = True, False
 
     def add(self, policy: Policy, weight: Value) -> None:
@@ -36,7 +36,7 @@ class Weights:
             self._all_constant = False
         rate = constant_rate(under_pi(weight, policy))
         if rate is None:
-            self._of_the_step.add(f"c = {_spelled(weight)} under {policy or 'pi'}")
+            self._of_the_step.add((policy or "pi", _spelled(weight)))
             return
         for margin in (ONE - rate, ONE + rate):
             self._box.require(margin, NON_NEGATIVE, "a weight's margin in [-1, 1]")
@@ -72,24 +72,31 @@ class Weights:
 
     def hypotheses(self, discount: Value) -> list[str]:
         """Return the conditions under which every sum converges."""
+        small = "each sum's weight lies strictly between −1 and 1"
+        if self._rates.keys() == {str(discount)}:
+            small = "γ < 1"
         found = []
         if self._must_end:
             found.append(ENDING)
         elif self._rates:
-            found.append(self._small(discount) + ("" if self._continuing else f", or {ENDING}"))
-        found += [
-            f"Σ M^t converges, where M is the transition matrix with each move weighted by |c|, "
-            f"for {weight}"
-            for weight in sorted(self._of_the_step)
-        ]
+            found.append(small if self._continuing else f"{small}, or {ENDING}")
+        if self._of_the_step:
+            found.append(
+                "the powers of M[|c|] have a finite sum, "
+                "for each weight or product of weights c that depends on the step"
+            )
         return found
 
-    def _small(self, discount: Value) -> str:
-        if self._rates.keys() == {str(discount)}:
-            return "γ < 1"
-        if self._rates.keys() <= self.written:
-            return "each sum's weight lies strictly between −1 and 1"
-        return " and ".join(f"|{rate}| < 1" for rate in sorted(self._rates))
+    def lines(self) -> list[str]:
+        """Return the weights that the hypotheses speak of, where the claim does not show them."""
+        found = []
+        if not self._must_end and not self._rates.keys() <= self.written:
+            found.append(f"weights: the constant ones come to {', '.join(sorted(self._rates))}")
+        return found + [
+            f"weights: M[|c|] is the transition matrix of {policy} with each move weighted by |c|, "
+            f"for c = {weight}"
+            for policy, weight in sorted(self._of_the_step)
+        ]
 
 
 def _spelled(weight: Value) -> str:

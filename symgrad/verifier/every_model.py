@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from symgrad.verifier import arithmetic
 from symgrad.verifier.box import Box, Hints
 from symgrad.verifier.checks import Claim
 from symgrad.verifier.general_means import OnEveryModel
+from symgrad.verifier.inequalities import by_rule
 from symgrad.verifier.model import require_discount
 from symgrad.verifier.operations import DIFFERENTIAL_VALUES
+from symgrad.verifier.parts import Parts
 from symgrad.verifier.ranges import read_ranges
 from symgrad.verifier.refusals import need, table, typed
 from symgrad.verifier.signs import ONLY_ZERO
@@ -20,14 +21,6 @@ SYMBOLS, TABLES, INDICES = ("gamma", "lam"), ("b", "u", SECOND_POLICY), ("i", "j
 LIMIT_RANGE = "[0, 1]"
 # No claim can name these, so they stand for any row and any column.
 _COMPONENTS = ("k", "l")
-# All that words cover. A counterexample may use more.
-_IN_WORDS = {
-    *("number", "symbol", *arithmetic.RULES, "discount", "abs", "min", "max", "clip"),
-    *("E", "Var", "average", "limit", "grad", "partial", "hessian", "outer", "[]"),
-    *("R", "V", "Q", *DIFFERENTIAL_VALUES, "pi", "table", "under", "stop"),
-    *("ahead", "total", "discounted", "product", "behind", "trace", "at_start"),
-    *("group_mean", "batch_mean"),
-}
 
 
 def general_ranges(evidence: dict[str, Any]) -> dict[str, Any]:
@@ -65,9 +58,12 @@ def is_continuing(claim: Claim) -> bool:
 def holds_on_all(claim: Claim, evidence: dict[str, Any], hints: Hints) -> list[str]:
     """Check a relation on every MDP, and return the lines of its hypotheses."""
     reader = _reader(claim, evidence, hints)
-    difference = claim.difference(reader, _COMPONENTS[: claim.rank])
-    reader.box.require(reader.plain(difference), claim.allowed, "the difference")
-    return _hypothesis_lines(claim, reader, is_gradient=False)
+    if "rule" in evidence:
+        by_rule(evidence["rule"], Parts(reader, _COMPONENTS), claim.operands, claim.allowed)
+    else:
+        difference = claim.difference(reader, _COMPONENTS[: claim.rank])
+        reader.box.require(reader.plain(difference), claim.allowed, "the difference")
+    return _hypothesis_lines(claim, reader, has_rule="rule" in evidence)
 
 
 def gradient_on_all(claim: Claim, evidence: dict[str, Any], hints: Hints) -> list[str]:
@@ -79,16 +75,15 @@ def gradient_on_all(claim: Claim, evidence: dict[str, Any], hints: Hints) -> lis
 
 
 def _reader(claim: Claim, evidence: dict[str, Any], hints: Hints) -> OnEveryModel:
-    need("dot" not in claim.operations(), "words cannot sum over all parameters")
-    beyond = sorted(claim.operations() - _IN_WORDS)
-    need(not beyond, f"words do not cover {', '.join(beyond)}")
     box = Box(read_ranges(general_ranges(evidence)), [*INDICES, *_COMPONENTS], hints)
     require_discount(box, box.symbol("gamma"))
     starts_alive = typed(evidence.get("starts_alive", False), bool, "starts_alive")
     return OnEveryModel(box, starts_alive, is_continuing(claim))
 
 
-def _hypothesis_lines(claim: Claim, reader: OnEveryModel, is_gradient: bool) -> list[str]:
+def _hypothesis_lines(
+    claim: Claim, reader: OnEveryModel, is_gradient: bool = False, has_rule: bool = False
+) -> list[str]:
     operations = claim.operations()
     differentiates = is_gradient or bool(operations & {"grad", "partial", "hessian"})
     found = []
@@ -97,7 +92,8 @@ def _hypothesis_lines(claim: Claim, reader: OnEveryModel, is_gradient: bool) -> 
     found += reader.weights.hypotheses(reader.discount)
     if SECOND_POLICY in tables_in(claim):
         found.append("μ is a policy that is free of θ, and positive exactly where π is")
-    if differentiates or "pi" in operations:
+    # Words divide by π. A rule needs it only where an action is taken.
+    if differentiates or ("pi" in operations and not has_rule):
         found.append("the policy is smooth in θ, and positive on the actions that it takes")
     if differentiates:
         found.append("nothing but the policy depends on θ")
@@ -106,6 +102,8 @@ def _hypothesis_lines(claim: Claim, reader: OnEveryModel, is_gradient: bool) -> 
     if reader.starts_alive:
         found.append("episodes start in a non-terminal state")
     bound = sorted({part[2] for part in walk(*claim.operands) if part[0] == "limit"})
-    found += [f"the MDP and its policies do not depend on {name}" for name in bound]
-    limits = [f"limit: {name} approaches its point from within {LIMIT_RANGE}" for name in bound]
-    return [*limits, *(f"hypothesis: {each}" for each in found)]
+    limits = [
+        f"limit: {name} approaches its point from within {LIMIT_RANGE}, and the MDP is free of it"
+        for name in bound
+    ]
+    return [*limits, *(f"hypothesis: {each}" for each in found), *reader.weights.lines()]

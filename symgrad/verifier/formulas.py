@@ -67,6 +67,9 @@ class Context(NamedTuple):
 class Reader(ABC):
     """Evaluates formulas. A subclass says what an expectation is."""
 
+    # Whether no episode starts in a terminal state.
+    starts_alive: bool
+
     def __init__(self, box: Box, discount: Value, parameters: Sequence[str]) -> None:
         self.box, self.discount, self.parameters = box, discount, parameters
         self.moments: dict[tuple[Tree, Index, bool], Value] = {}

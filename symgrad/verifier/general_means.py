@@ -4,15 +4,18 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from symgrad.verifier import arithmetic
 from symgrad.verifier.batches import by_moments
 from symgrad.verifier.box import Box, Range
 from symgrad.verifier.continuing import Continuing
 from symgrad.verifier.convergence import Weights
 from symgrad.verifier.formulas import Context, Expectation, Policy, Reader
+from symgrad.verifier.operations import DIFFERENTIAL_VALUES
 from symgrad.verifier.polynomials import Atom
 from symgrad.verifier.refusals import NotShown, Rejected, need
 from symgrad.verifier.separation import Inseparable, Separation
 from symgrad.verifier.state_means import MU, PI, StateMeans, is_free_of_theta
+from symgrad.verifier.syntax import Tree
 from symgrad.verifier.unfolding import is_step
 from symgrad.verifier.values import (
     BRANCHES,
@@ -30,6 +33,15 @@ from symgrad.verifier.values import (
 from symgrad.verifier.word_limits import limits_of_words
 from symgrad.verifier.words import as_value, normal_form
 
+# All that words cover. A counterexample may use more.
+_IN_WORDS = {
+    *("number", "symbol", *arithmetic.RULES, "discount", "abs", "min", "max", "clip"),
+    *("E", "Var", "average", "limit", "grad", "partial", "hessian", "outer", "[]"),
+    *("R", "V", "Q", *DIFFERENTIAL_VALUES, "pi", "table", "under", "stop"),
+    *("ahead", "total", "discounted", "product", "behind", "trace", "at_start"),
+    *("group_mean", "batch_mean"),
+}
+
 
 class OnEveryModel(Reader):
     def __init__(self, box: Box, starts_alive: bool, continuing: bool) -> None:
@@ -39,6 +51,11 @@ class OnEveryModel(Reader):
         self._means = (
             Continuing(self.discount) if continuing else StateMeans(self.discount, starts_alive)
         )
+
+    def value(self, tree: Tree, context: Context) -> Value:
+        need(tree[0] != "dot", "words cannot sum over all parameters")
+        need(tree[0] in _IN_WORDS, f"words do not cover {tree[0]}")
+        return super().value(tree, context)
 
     def entry(self, quantity: str, place: Sequence[str]) -> Value:
         raise Rejected("an entry needs a model")

@@ -55,7 +55,7 @@ def _relation(allowed: Signs) -> Kind:
     return Kind(
         "it holds throughout the ranges",
         if_true=Check(
-            checks.holds_throughout, ("splits",), on_every_model=every_model.holds_on_all
+            checks.holds_throughout, ("splits", "rule"), on_every_model=every_model.holds_on_all
         ),
         if_false=Check(checks.fails_somewhere, (*_POINT, "other", "bounds")),
         operands=2,

@@ -41,6 +41,7 @@ class OnModel(Reader):
         super().__init__(model.box, model.discount, parameters)
         self.model, self._declared = model, declared
         self._start = {state: chance for state, chance in model.start.items() if chance}
+        self.starts_alive = model.terminal.isdisjoint(self._start)
         self._given = cache(model.box.read_hint)
         self._reading = cache(self._read)
         self._listing = cache(partial(Listing, model, self._reading))

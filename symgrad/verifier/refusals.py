@@ -17,6 +17,7 @@ STEPS_APART = 100
 GROUP_SIZE = 10_000
 LISTED = 100_000
 CASES = 1_000
+PARTS = 200
 
 
 class Rejected(Exception):

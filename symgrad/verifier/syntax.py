@@ -53,7 +53,12 @@ def walk(*trees: Tree) -> Iterator[Tree]:
     while pending:
         tree = pending.pop()
         yield tree
-        pending += [part for part in tree if isinstance(part, tuple)]
+        pending += operands_of(tree)
+
+
+def operands_of(tree: Tree) -> list[Tree]:
+    """Return the parts of a tree that are trees."""
+    return [part for part in tree if isinstance(part, tuple)]
 
 
 class _Parser:

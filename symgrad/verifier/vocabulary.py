@@ -29,7 +29,7 @@ from symgrad.verifier.operations import (
     Result,
 )
 from symgrad.verifier.refusals import GROUP_SIZE, Rejected, need, within
-from symgrad.verifier.syntax import Tree, parse
+from symgrad.verifier.syntax import Tree, operands_of, parse
 
 # What a Greek letter means, unless the model declares it.
 GREEK = {"γ": "gamma", "λ": "lam", "σ": "sigmoid", "ψ": "psi", "π": "pi"}
@@ -165,6 +165,15 @@ class Vocabulary:
         need(tree[0] == "name", f"the name of a {what} is needed")
         need(tree[1] in known, f"{tree[1]!r:.60} is no {what}")
         return str(tree[1])
+
+
+def rank_of(tree: Tree) -> int:
+    """Return the number of indices of a resolved tree."""
+    ranks = [rank_of(operand) for operand in operands_of(tree)]
+    if not ranks:
+        return 0
+    # The difference of a claim's two sides may set a scalar against a vector.
+    return shared_rank(ranks) if tree[0] == "+" else _rank(OPERATIONS[tree[0]].result, ranks)
 
 
 def shared_rank(ranks: Collection[int]) -> int:
