@@ -11,7 +11,7 @@ import re
 import sys
 import threading
 import warnings
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from symgrad.runtime.caches import cached_property
@@ -22,6 +22,16 @@ _IMPORTED_BY_JOBS = sys.stdlib_module_names | {
     *("matplotlib", "mpl_toolkits", "PIL", "contourpy", "cycler", "dateutil", "fontTools"),
     *("kiwisolver", "packaging", "pyparsing"),
 }
+# The locks that these keep for the whole process, and do not renew in a child: the module, the
+# class if any, and the name. Matplotlib sets its formulas with pyparsing.
+_LIBRARY_LOCKS = (
+    ("matplotlib.figure", "Figure", "_render_lock"),
+    ("networkx.utils.decorators", "argmap", "_compile_lock"),
+    ("pyparsing.core", "ParserElement", "packrat_cache_lock"),
+    ("pyparsing.core", "ParserElement", "recursion_lock"),
+    ("sysconfig", "", "_CONFIG_VARS_LOCK"),
+    ("tempfile", "", "_once_lock"),
+)
 # Python warns of a fork among threads, and JAX of every fork, though no child calls it.
 _ABOUT_FORKS = "ignore", re.compile(r".*fork\(\)"), Warning, None, 0
 
@@ -50,7 +60,9 @@ def fork() -> int:
     filters: Any = warnings.filters
     filters.insert(0, _ABOUT_FORKS)
     try:
-        return os.fork()
+        # From Python 3.14 the filters have a lock, which no thread holds for long.
+        with getattr(warnings, "_lock", nullcontext()):
+            return os.fork()
     finally:
         with suppress(ValueError):
             filters.remove(_ABOUT_FORKS)
@@ -62,8 +74,11 @@ def free_the_libraries_locks() -> None:
     if sys.version_info < (3, 12):
         # NetworkX uses it, among others.
         functools.cached_property.__get__ = _without_a_lock  # type: ignore[assignment]
-    if figures := sys.modules.get("matplotlib.figure"):
-        figures.Figure._render_lock = threading.RLock()
+    for module_name, class_name, name in _LIBRARY_LOCKS:
+        module = sys.modules.get(module_name)
+        holder = getattr(module, class_name, None) if class_name else module
+        if hasattr(holder, name):
+            setattr(holder, name, threading.RLock())
 
 
 def _without_a_lock(

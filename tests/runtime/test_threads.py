@@ -23,6 +23,7 @@ import flint
 import matplotlib
 import mpmath
 import numpy
+import pyparsing
 import pytest
 from matplotlib.figure import Figure
 
@@ -94,6 +95,15 @@ def test_a_child_does_not_wait_for_a_figure_that_is_being_drawn():
     Figure().draw_without_rendering()
     with another_thread(draw):
         assert in_a_child(lambda: Figure().draw_without_rendering()) is None
+
+
+def test_a_child_does_not_wait_for_a_formula_that_matplotlib_is_setting():
+    def parse(pause):
+        pyparsing.ParserElement.enable_packrat()
+        pyparsing.Literal("x").add_parse_action(lambda: pause()).parse_string("x")
+
+    with another_thread(parse):
+        assert in_a_child(lambda: pyparsing.Literal("y").parse_string("y")[0]) == "y"
 
 
 @pytest.fixture
