@@ -21,7 +21,7 @@ from symgrad.tracing.batches import Batches, Ordered
 from symgrad.tracing.branches import Value
 from symgrad.tracing.calling import draws_random_numbers
 from symgrad.tracing.episodes import NO_VALUE, VALUE_FIELDS, Entry, Episodes
-from symgrad.tracing.failures import CannotFollow, NotFinite, cannot_follow
+from symgrad.tracing.failures import CannotFollow, LossRaised, NotFinite, cannot_follow
 from symgrad.tracing.floats import AtPoint
 from symgrad.tracing.frameworks import Arrays, Gradient, runner_class
 from symgrad.tracing.traces import Guard, Trace
@@ -47,6 +47,15 @@ class Tracer:
         constants = tuple((repr(x), text) for x, text in sorted(self.runner.constants.items()))
         single = any(trace.single for found in self.traces.values() for trace in found)
         return Origin(code.label, code.batch, constants, single=single)
+
+    def traced(self, batch: Arrays) -> tuple[Trace, Gradient]:
+        try:
+            return self.runner.traced(batch)
+        except LossRaised as error:
+            in_short = error.in_short
+        # This raises the error again, if it is the loss's own.
+        self.runner.gradient(batch)
+        raise cannot_follow(f"{in_short}, which runs when it is not traced")
 
     def require_repeatable(self, batch: Arrays, first: Gradient, tolerance: float = 0) -> None:
         """Run the loss again on a batch, and raise if it is no function of that batch."""
@@ -180,7 +189,7 @@ class Averager:
                 self._traces.insert(0, self._traces.pop(place))
                 return trace, found
         arrays = self._for_tracing.arrays(batch)
-        trace, gradient = self._tracer.runner.traced(arrays)
+        trace, gradient = self._tracer.traced(arrays)
         try:
             found = self._run(trace, batch)
         except CannotFollow:

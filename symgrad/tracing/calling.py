@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from symgrad.errors import InputError, SymgradError, unknown
-from symgrad.tracing.failures import cannot_follow
+from symgrad.tracing.failures import LossRaised, cannot_follow
 
 _PLUMBING = ("symgrad", "torch", "jax", "jaxlib", "numpy")
 # A traced value has no digits as text, since they could be read back unseen.
@@ -86,19 +86,15 @@ def as_users_code(untraceable: tuple[type[Exception], ...] = ()) -> Iterator[Non
     except (SymgradError, MemoryError):
         raise
     except (Exception, SystemExit) as error:
-        first_line = str(error).strip().partition("\n")[0]
-        # An array of traced numbers has the type `object`.
-        blames_us = any(
-            word in first_line for word in ("TracedNumber", "numpy.object_", TRACED_TEXT)
-        )
         if isinstance(error, untraceable):
             raise cannot_follow(
                 f"the code {line_of(error)}, which `jit` refuses too: a shape, or a value in "
                 "Python, would depend on the batch"
             ) from None
-        if blames_us:
-            raise cannot_follow(f"the code {line_of(error)} ({first_line})") from None
-        raise with_traceback("the loss raised an error", error) from None
+        raised = LossRaised(str(with_traceback("the loss raised an error", error)))
+        first_line = str(error).strip().partition("\n")[0]
+        raised.in_short = f"the code {line_of(error)} ({first_line})"
+        raise raised from None
 
 
 def call_loss(loss: Callable[..., Any], fields: dict[str, Any]) -> Any:

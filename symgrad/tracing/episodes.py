@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from symgrad.algebra.signs import line
@@ -13,6 +12,7 @@ from symgrad.errors import InputError, option, quoted, unknown
 from symgrad.mdp.dynamics import Dynamics, MayDiverge
 from symgrad.mdp.model import Model
 from symgrad.runtime import limits
+from symgrad.runtime.caches import cached_property
 from symgrad.syntax import node as nodes
 from symgrad.syntax.code import Code
 from symgrad.syntax.node import ONE, ZERO, Node, Policy

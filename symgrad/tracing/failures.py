@@ -12,6 +12,13 @@ class CannotFollow(Undecided):
     why = ""
 
 
+class LossRaised(InputError):
+    """The user's code raised an error. If it does so only while it is traced, the fault is ours."""
+
+    # Its place and first line.
+    in_short = ""
+
+
 class NotFinite(InputError):
     """The gradient is NaN or infinite on a batch that can be drawn."""
 

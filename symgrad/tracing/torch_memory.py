@@ -57,6 +57,10 @@ def _bytes_of(storage: Any, dtype: Any) -> Floats:
     return np.frombuffer(held, f"V{dtype.itemsize}")
 
 
+def _layout(held: Floats) -> tuple[int, int]:
+    return held.itemsize, held.size
+
+
 @dataclass
 class _Storage:
     # It is kept, so that no other gets its address.
@@ -102,7 +106,7 @@ class Memory:
             entries, written = np.full(len(held), _UNSEEN, object), np.zeros(len(held), bool)
             known = _Storage(storage, tensor.dtype, entries, held, written)
             self._storages[storage._cdata] = known
-            if not is_new or storage._cdata in self._older:
+            if not is_new:
                 self._meet_outsider(known)
         if known.dtype != tensor.dtype or tensor.is_neg():
             self._recorder.refuse("a tensor's bytes, read as another type,")
@@ -116,10 +120,7 @@ class Memory:
         key = known.storage._cdata
         self._outsiders[key] = known.bytes.copy()
         older = self._older.get(key)
-        if older is None or (older.bytes.dtype, len(older.bytes)) != (
-            known.bytes.dtype,
-            len(known.bytes),
-        ):
+        if older is None or _layout(older.bytes) != _layout(known.bytes):
             self._met_a_new_outsider = True
             return
         unchanged = older.bytes == known.bytes
@@ -132,17 +133,16 @@ class Memory:
     def outsiders(self) -> Outsiders:
         """Return the storages that this run met but did not make."""
         return {
-            key: Outsider(self._storages[key].storage, held, self._written(key)[: len(held)])
+            key: Outsider(
+                self._storages[key].storage, held, self._storages[key].written[: len(held)]
+            )
             for key, held in self._outsiders.items()
         }
-
-    def _written(self, key: int) -> Floats:
-        return self._storages[key].written
 
     def trusted_what_it_wrote(self) -> bool:
         """Return whether an entry counted as older than the batch, though this run wrote it."""
         return any(
-            self._written(key).sum() > self._older[key].written.sum()
+            self._storages[key].written.sum() > self._older[key].written.sum()
             for key in self._outsiders.keys() & self._older.keys()
         )
 
@@ -182,6 +182,14 @@ class Memory:
         # torch forbids resizing just those storages that it shares with another library.
         if not known.storage.resizable():
             self.share(tensor)
+
+    def note_target(self, tensor: Any) -> None:
+        """Note a tensor that is about to be written, and so was not made by that operation."""
+        known, _ = self._locate(tensor)
+        key = known.storage._cdata
+        if key in self._outsiders and key not in self._older and not known.storage.resizable():
+            # It borrows its memory, perhaps from a tensor whose terms would go stale.
+            self._recorder.refuse_later("a write into memory of unknown origin")
 
     def note_from_python(self, tensor: Any) -> None:
         """Note a tensor that torch has just made from Python's numbers or from a NumPy array."""

@@ -170,6 +170,7 @@ def test_a_smooth_function_is_answered_on_the_whole_range(library, plain):
     ("weight", "message"),
     [
         (jnp.unique, r"test_jax.py, line \d+, which `jit` refuses too: a shape"),
+        (lambda x: x * float(f"{x.sum():.1f}"), "runs when it is not traced"),
         (lambda x: x.ravel()[jax.lax.erf(x).astype(int)], "the JAX primitive erf"),
     ],
 )

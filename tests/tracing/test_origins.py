@@ -105,7 +105,14 @@ def written_by_a_thread(b):
     return keep
 
 
+def written_through_an_alias(b):
+    keep = any_paid(b).double()
+    torch.from_dlpack(torch.to_dlpack(keep)).fill_(1)
+    return keep
+
+
 UNSEEN = {
+    "a write into memory of unknown origin": written_through_an_alias,
     "made or changed unseen": lambda b: torch.from_dlpack(torch.to_dlpack(any_paid(b).double())),
     "changed unseen": written_by_a_thread,
     "in another thread": lambda b: in_a_thread(any_paid, b),
@@ -135,7 +142,7 @@ def cached_halves():
 
 
 def with_scratch(b):
-    SCRATCH[:2] = b.mask[:, 0]
+    torch.mul(b.mask[:, 0], 1, out=SCRATCH[:2])
     return SCRATCH[0] * SCRATCH[2]
 
 

@@ -342,6 +342,9 @@ REFUSED = {
     r"rounded to torch.bfloat16": lambda b: weighted(b, (b.rewards * 257).bfloat16()),
     r"never set": lambda b: weighted(b, 0 * torch.empty(2, 2).nan_to_num()),
     r"in floats and .* in real numbers": unseen,
+    r"test_torch.py, line \d+ .*, which runs when it is not traced": lambda b: weighted(
+        b, len(f"{b.rewards.sum():.1f}".split(".")[1])
+    ),
     r"TracedNumber": lambda b: weighted(b, b.gamma // 1),
 }
 
