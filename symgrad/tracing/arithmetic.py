@@ -129,6 +129,9 @@ class Arithmetic(Branches):
                 raise cannot_follow("a power whose base is not positive, to no fixed exponent")
             return self.call("exp", self.call("mul", exponent, self.call("log", base)))
         power = polynomials.to_fraction(exponent.rational)
+        if base is _MINUS_INFINITY and power.denominator > 1:
+            # As a power it is ∞ or 0, and as a root NaN. The frameworks do both.
+            raise cannot_follow("a root of −∞")
         if isinstance(base, float):
             return self._float(base ** float(power))
         if abs(power.numerator) > limits.EXPONENT:

@@ -83,13 +83,15 @@ class Applier:
     ) -> Terms:
         pair = [call.named[name] for name in ("self", "other") if name in call.named]
         common = torch.result_type(*pair) if len(pair) == 2 else outputs[0].dtype
+        compares = call.schema.name in rules.COMPARING
         if _overflows_in_another_type(call, outputs[0]):
             raise NotCovered
-        if len(pair) == 2 and not common.is_floating_point and common != torch.bool:
+        in_floats = common.is_floating_point or (is_floating(outputs[0]) and not compares)
+        if len(pair) == 2 and not in_floats and common != torch.bool:
             # A scalar takes the type of the tensor, so that −1 beside bytes is 255.
             operands |= {name: _cast(operands[name], common, False) for name in ("self", "other")}
         found = each(rule, *operands.values())
-        if common.is_floating_point and call.schema.name in rules.COMPARING:
+        if common.is_floating_point and compares:
             largest = torch.finfo(common).max
             found = each(lambda x: number_formats.without_overflow(x, largest), found)
         return found
@@ -102,6 +104,9 @@ class Applier:
                 operands["self"] = _cast(operands["self"], outputs[0].dtype, is_floating(given))
         found = rules.WHOLE[call.schema.signature](*operands.values())
         if call.named.get("reduce") == "mean" and not outputs[0].is_floating_point():
+            if outputs[0].dtype != torch.int64:
+                # The sum would wrap round before it is divided.
+                raise NotCovered
             found = each(terms.operation("floor"), found)
         return found
 
@@ -184,7 +189,7 @@ def _overflows_in_another_type(call: Call, output: Any) -> bool:
         return False
     is_narrow = not is_floating(output) and output.dtype.itemsize < 8
     if call.schema.outs or (is_narrow and call.schema.name.startswith("clamp")):
-        return any(x.dtype not in (output.dtype, torch.bool) for x in given)
+        return {x.dtype for x in given} not in ({output.dtype}, {output.dtype, torch.bool}, set())
     return False
 
 

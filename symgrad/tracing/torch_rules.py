@@ -303,6 +303,10 @@ def _convolution(
     windows = sliding_window_view(np.concatenate([sides, x, sides], 2), span, 2)
     taps = windows[:, None, :, :: stride[0], :: dilation[0]]
     result = terms.reduced(total, each(operator.mul, taps, weight[None, :, :, None]), [2, 4])
+    if padding[0]:
+        # Some of torch's kernels multiply the padding, and others skip it.
+        is_finite = call("lt", total(map(terms.absolute, weight.flat)), terms.INFINITY)
+        result = each(where, is_finite, result, terms.unknown("a kernel that is not finite"))
     return result if bias is None else each(operator.add, result, bias[:, None])
 
 

@@ -45,10 +45,10 @@ class Reading(Valuation):
         pairs = [(self.value(x), y) for x, y in zip(found.flat, expected.flat, strict=True)]
         known = np.array([pair for pair in pairs if pair[0] is not None], float).reshape(-1, 2)
         # Overflow is left out, as rounding is.
-        known = np.clip(known, -1e30, 1e30)
+        known = known[~(np.isfinite(known[:, 0]) & (abs(known[:, 0]) >= 2**63))]
         if self.exact.met_signed_zero:
             # The sign of a zero is not followed. Such batches are always run in floats too.
-            known = np.where(abs(known) == 1e30, 1e30, known)
+            known = np.where(np.isinf(known), np.inf, known)
         np.testing.assert_allclose(*known.T, rtol=1e-5, atol=1e-5, err_msg=str(context))
         return len(known)
 

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from symgrad.tracing import terms
+from symgrad.tracing.failures import CannotFollow
 from symgrad.tracing.recording import Recorder
 from tests.tracing.exact import Reading, drawn_values, trace_of
 from tests.tracing.helpers import needs
@@ -183,8 +184,11 @@ def count_agreeing(function, first, second, mode=nullcontext):
     memory = Memory(recorder, {})
     for place, tensor in enumerate(tensors_in(given)):
         memory.put(tensor, terms.inputs(place, tensor.shape))
-    with Shadow(recorder, memory), mode():
-        result = function(given)
+    try:
+        with Shadow(recorder, memory), mode():
+            result = function(given)
+    except CannotFollow:
+        return 0
     found = [memory.get(tensor) for tensor in tensors_in(result)]
     trace, agreeing = trace_of(recorder, found), 0
     for arguments in (first, second):
@@ -246,6 +250,27 @@ def test_each_overload_of_a_rule_agrees_with_torch(signature):
     assert overloads, "the rule is for no operation"
     for operation in overloads:
         assert try_overload(operation, seed=0, tries=2), f"no case tries {operation}"
+
+
+@pytest.mark.parametrize(
+    ("function", "followed"),
+    [
+        (lambda x: x < -1, True),
+        (lambda x: x / 300, True),
+        (lambda x: x.clamp(min=-1), True),
+        (lambda x: x.long().index_add(0, torch.tensor([0, 0]), x.long(), alpha=1.5), True),
+        (lambda x: (x / x) ** (x * np.nan), True),
+        (lambda x: torch.add(x, x, out=torch.empty(2).long()), False),
+        (lambda x: torch.add(x > 0, x > 0, out=torch.empty(2).long()), False),
+        (lambda x: (x * np.inf).long(), False),
+        (lambda x: x[:1].scatter_reduce(0, torch.tensor([0, 0]), x.flip(0) + 9, "mean"), False),
+        (lambda x: F.conv1d(x[None] * 1.0, torch.full((1, 1, 3), np.nan), padding=1), False),
+        (lambda x: (x * -np.inf) ** 0.5, False),
+    ],
+)
+def test_the_corners_of_types_are_right_or_unknown(function, followed):
+    arguments = {"x": torch.tensor([3, 200], dtype=torch.uint8)}
+    assert count_agreeing(lambda given: function(**given), arguments, arguments) == 4 * followed
 
 
 @pytest.mark.parametrize("signature", sorted(rules.UNSET))
