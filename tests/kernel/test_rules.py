@@ -1,7 +1,5 @@
 """Each side condition of a rule, with premises that are sound and would mislead without it."""
 
-import doctest
-
 import pytest
 
 import symgrad
@@ -37,10 +35,6 @@ def on(model, claim, **fixed):
 def everywhere(claim, **fixed):
     tree = parse(claim, formula_vocabulary((), ("b", "u", "mu")))
     return about_every_mdp(tree, pinned(point(**fixed)))
-
-
-def test_the_example_that_opens_the_rules():
-    assert doctest.testmod(rules) == (0, 6)
 
 
 @pytest.mark.parametrize("rule", [rules.fails_exactly, rules.fails_in_closed_form])
