@@ -1,4 +1,7 @@
-"""A guess at a potential. It proves nothing: the caller checks it by differentiating."""
+"""Guesses a potential of a vector field, by partial fractions and integration by parts.
+
+The guess proves nothing: the caller checks it by differentiating.
+"""
 
 from flint import fmpq
 
@@ -49,7 +52,7 @@ def _integrate(numbers: Scalars, slope: Element, name: str, depth: int) -> Eleme
 
 
 def _rational(numbers: Scalars, slope: Element, variable: int) -> Element | None:
-    """By partial fractions, where each factor of the denominator is linear in the variable."""
+    """Integrate by partial fractions, if each factor of the denominator is linear."""
     field = numbers.field
     total = field.zero
     for number, highest in list(slope.bottom.items()):

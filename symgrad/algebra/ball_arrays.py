@@ -1,8 +1,14 @@
-"""Expressions whose values are arrays of balls, with their derivatives in the parameters.
+"""Reverse-mode differentiation of lazy expressions whose values are arrays of Arb balls.
 
-An expression is computed only when its value is asked for. Its derivative in EVERY stands for
-those in all parameters at once. That one has no value: `components` reads it backwards, so a
-whole gradient costs one transposed solve for each forward one.
+A derivative in EVERY stands for those in all parameters at once. It has no value of its own.
+`components` propagates adjoints back through it, so a whole gradient costs one transposed solve for
+each forward one (Griewank and Walther, Evaluating Derivatives, 2008).
+
+>>> from symgrad.syntax.node import number
+>>> theta = Symbols(["a", "b"], {"a": number(3), "b": number(5)}, ranks={"a": 0, "b": 1})
+>>> squared_norm = (theta * theta).collected(np.array([0, 0]), size=1)
+>>> [float(ball) for ball in components(squared_norm.diff(EVERY), 2).value]
+[6.0, 10.0]
 """
 
 from abc import ABC, abstractmethod
@@ -28,16 +34,16 @@ from symgrad.syntax.node import Node
 
 # No parameter can have this name.
 EVERY = "every parameter"
-# Of an end of a ball that is written as a fraction.
+# The largest binary exponent of a ball's end that is still converted to a fraction.
 _LARGEST_EXPONENT = 4_000
 
 Span = tuple[Fraction, Fraction]
-# For each operand that depends on EVERY: how much each of its entries counts in the result.
-_Shares = Iterator[tuple["Array", Balls]]
+# For each operand that depends on EVERY: its adjoint, the result's derivative in each entry.
+_Adjoints = Iterator[tuple["Array", Balls]]
 
 
 class NotLinear(NoBounds):
-    """A vector is not linear in its derivatives, so its components must be read one by one."""
+    """A vector is not linear in its derivatives, so each component must be computed alone."""
 
 
 def precision() -> AbstractContextManager[Any]:
@@ -46,7 +52,7 @@ def precision() -> AbstractContextManager[Any]:
 
 
 class Array(ABC):
-    """One of size 1 combines with one of any size, as if it were repeated."""
+    """A node of the expression. One of size 1 broadcasts against any size, as in NumPy."""
 
     def __init__(self, size: int, *operands: "Array") -> None:
         charge(STEP)
@@ -60,8 +66,8 @@ class Array(ABC):
     @abstractmethod
     def _differentiate(self, name: str) -> "Array": ...
 
-    def _shares(self, share: Balls) -> _Shares:
-        """Pass this array's share in a result on to its operands, in which it must be linear."""
+    def _pull_back(self, adjoint: Balls) -> _Adjoints:
+        """Pass this array's adjoint on to its operands, in which it must be linear."""
         raise NotLinear
 
     @cached_property
@@ -113,11 +119,11 @@ class Array(ABC):
         return _Function(self, arb.log, lambda _: self.inverse)
 
     def at(self, places: Places) -> "Array":
-        """Return the entries at these places."""
+        """Gather: return the entries at these positions."""
         return self if self.size == 1 else _Taken(self, places)
 
     def collected(self, places: Places, size: int) -> "Array":
-        """Return, for each place, the sum of the entries that are sent to it."""
+        """Scatter-add: return, for each position, the sum of the entries that are sent to it."""
         return ZERO if self is ZERO else _Collected(self, places, size)
 
 
@@ -170,7 +176,7 @@ class Symbols(Array):
 
 
 class _Direction(Array):
-    """The slopes of symbols in EVERY. The rank of one that is no parameter is −1."""
+    """The derivatives of symbols in EVERY. A symbol that is no parameter has the rank −1."""
 
     def __init__(self, ranks: Places) -> None:
         super().__init__(len(ranks))
@@ -206,11 +212,11 @@ class _Sum(Array):
     def _differentiate(self, name: str) -> Array:
         return total([term.diff(name) for term in self.operands])
 
-    def _shares(self, share: Balls) -> _Shares:
+    def _pull_back(self, adjoint: Balls) -> _Adjoints:
         for term in self.operands:
             if not term.is_vector:
                 raise NotLinear
-            yield term, share
+            yield term, adjoint
 
 
 class _Product(Array):
@@ -225,9 +231,9 @@ class _Product(Array):
         left, right = self.operands
         return left.diff(name) * right + left * right.diff(name)
 
-    def _shares(self, share: Balls) -> _Shares:
+    def _pull_back(self, adjoint: Balls) -> _Adjoints:
         plain, vector = sorted(self.operands, key=lambda operand: operand.is_vector)
-        yield vector, share * plain.value
+        yield vector, adjoint * plain.value
 
 
 class _Function(Array):
@@ -261,8 +267,8 @@ class _Taken(Array):
     def _differentiate(self, name: str) -> Array:
         return self.operands[0].diff(name).at(self._places)
 
-    def _shares(self, share: Balls) -> _Shares:
-        yield self.operands[0], collected_balls(share, self._places, self.operands[0].size)
+    def _pull_back(self, adjoint: Balls) -> _Adjoints:
+        yield self.operands[0], collected_balls(adjoint, self._places, self.operands[0].size)
 
 
 class _Collected(Array):
@@ -277,8 +283,8 @@ class _Collected(Array):
     def _differentiate(self, name: str) -> Array:
         return self.operands[0].diff(name).collected(self._places, self.size)
 
-    def _shares(self, share: Balls) -> _Shares:
-        yield self.operands[0], share[self._places]
+    def _pull_back(self, adjoint: Balls) -> _Adjoints:
+        yield self.operands[0], adjoint[self._places]
 
 
 class Matrix:
@@ -315,13 +321,13 @@ class _Applied(Array):
         matrix, vector = self._matrix, self.operands[1]
         return matrix.diff(name).times(vector) + matrix.times(vector.diff(name))
 
-    def _shares(self, share: Balls) -> _Shares:
+    def _pull_back(self, adjoint: Balls) -> _Adjoints:
         pattern, (entries, vector) = self._matrix.pattern, self.operands
         if vector.is_vector:
-            yield vector, pattern.transposed().times(entries.value, share)
+            yield vector, pattern.transposed().times(entries.value, adjoint)
         else:
             later = _repeated(vector.value, pattern.width)[pattern.columns]
-            yield entries, share[pattern.rows] * later
+            yield entries, adjoint[pattern.rows] * later
 
 
 class _Solved(Array):
@@ -336,8 +342,8 @@ class _Solved(Array):
         matrix = self._matrix
         return matrix.solve(self.operands[1].diff(name) + matrix.diff(name).times(self))
 
-    def _shares(self, share: Balls) -> _Shares:
-        yield self.operands[1], self._matrix.system.transposed.solve(share)
+    def _pull_back(self, adjoint: Balls) -> _Adjoints:
+        yield self.operands[1], self._matrix.system.transposed.solve(adjoint)
 
 
 def components(vector: Array, count: int) -> Array:
@@ -346,17 +352,17 @@ def components(vector: Array, count: int) -> Array:
         return vector
     # The last place takes what belongs to symbols that are no parameters.
     found = np.full(count + 1, arb(0), dtype=object)
-    shares = {vector: ONE.value}
+    adjoints = {vector: ONE.value}
     for array in reversed(_operands_first(vector, {})):
-        share = shares.pop(array)
+        adjoint = adjoints.pop(array)
         charge(STEP + BALL * array.size)
         if isinstance(array, _Direction):
-            np.add.at(found, array.ranks, share)
+            np.add.at(found, array.ranks, adjoint)
             continue
-        for operand, part in array._shares(share):
+        for operand, part in array._pull_back(adjoint):
             if operand.size == 1:
                 part = np.array([sum(part, arb(0))], dtype=object)
-            shares[operand] = shares[operand] + part if operand in shares else part
+            adjoints[operand] = adjoints[operand] + part if operand in adjoints else part
     return _Constant(found[:-1])
 
 

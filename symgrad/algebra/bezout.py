@@ -1,4 +1,14 @@
-"""Combinations of two polynomials that have lost a variable."""
+"""Eliminates a variable from two polynomials, by the extended Euclidean algorithm.
+
+It uses pseudo-division, and keeps the cofactors so that the result can be checked by multiplying
+out (Geddes, Czapor and Labahn, Algorithms for Computer Algebra, 1992).
+
+>>> from flint import fmpq_mpoly_ctx
+>>> x, y = fmpq_mpoly_ctx.get(("x", "y"), "lex").gens()
+>>> r, a, b = combination(x**2 + y**2 - 1, x - y, variable=0)
+>>> r, r == a * (x**2 + y**2 - 1) + b * (x - y)
+(2*y^2 - 1, True)
+"""
 
 from functools import reduce
 
@@ -7,7 +17,7 @@ from symgrad.runtime.work import STEP, charge
 
 
 def combination(first: Poly, second: Poly, variable: int) -> tuple[Poly, Poly, Poly]:
-    """r, a and b with r = a·first + b·second, where r is free of the variable.
+    """Return r, a and b with r = a·first + b·second, where r is free of the variable.
 
     It divides the resultant, and is 0 only if they have a common factor with the variable.
     """

@@ -1,4 +1,4 @@
-"""Elements that are 0 wherever some equations hold, each with the identity that shows it."""
+"""Consequences of polynomial equations, each with the identity that derives it."""
 
 import math
 from collections.abc import Callable

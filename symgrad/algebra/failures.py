@@ -12,7 +12,7 @@ class Undefined(InputError):
     points: tuple[Point, ...] = ()
     # What is wrong there, without the advice that the message ends with.
     problem = ""
-    # Whether it is so on the whole range, and whether the operation was read at a step.
+    # Whether it is so on the whole range, and whether the operation is inside an expectation.
     everywhere = False
     at_a_step = False
 

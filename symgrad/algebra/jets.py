@@ -1,7 +1,13 @@
-"""Truncated Taylor series at one point, with rational coefficients.
+"""Taylor-mode differentiation: truncated Taylor series (jets) with rational coefficients.
 
-They give exact derivatives at the point with no closed form, at the cost of a few solves
-over the rationals.
+They give exact mixed partials at one point with no closed form, for the cost of a few solves over
+the rationals (Griewank and Walther, Evaluating Derivatives, 2008, chapter 13).
+
+>>> from symgrad.syntax.interval import REALS
+>>> jets = Jets({"t": REALS}, {"t": nodes.ZERO}, derivatives=[("t", "t")])
+>>> p = jets.evaluate(nodes.call("sigmoid", nodes.symbol("t")))
+>>> (p * p).terms  # σ(t)² = 1/4 + t/4 + t²/16 + …
+{(): 1/4, ('t',): 1/4, ('t', 't'): 1/16}
 """
 
 import itertools
@@ -144,7 +150,7 @@ class Jets:
         constants: dict[str, Jet],
         wanted: Iterable[str] | None = None,
     ) -> dict[str, Jet]:
-        """x = constants + weights·x, one coefficient after another, all with one matrix."""
+        """Solve x = constants + weights·x, one coefficient after another, all with one matrix."""
         plain = {
             state: {to: weight.value for to, weight in row.items()}
             for state, row in weights.items()

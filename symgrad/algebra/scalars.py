@@ -1,4 +1,4 @@
-"""The evaluator that the engine uses. Where an expression is undefined, it finds a point."""
+"""The evaluator that the engine uses. It finds a point where an expression is undefined."""
 
 from symgrad.algebra.field.elements import Element
 from symgrad.algebra.sign_sets import ANY_SIGN, NON_ZERO, Signs

@@ -1,4 +1,4 @@
-"""Sets of the signs −1, 0 and 1: those that a value can take, or those that it may."""
+"""Sets of the signs −1, 0 and 1: those that a value takes, or those that a claim allows."""
 
 Signs = frozenset[int]
 

@@ -3,6 +3,13 @@
 A solve in floats gives a guess, which nothing trusts. If u > 0 and m = u − |W|·u > 0, then the
 series in W converges, and a guess with the residual r is within u·max(|r|/m) of the solution.
 Both m and r are computed in balls.
+
+Such tests are surveyed in Rump, "Verification methods", Acta Numerica 2010.
+
+>>> loop = Pattern(np.array([0]), np.array([0]), height=1, width=1)
+>>> (x,) = System(loop, exactly([Fraction(9, 10)])).solve(exactly([Fraction(1)]))
+>>> x.contains(10) and x.rad() < 1e-9
+True
 """
 
 from collections.abc import Callable
@@ -31,7 +38,7 @@ BALL = STEP // 10
 # Factoring a larger matrix can fill it in, so it is left for when iteration fails.
 _FACTORED_STATES = 1_000
 _ITERATIONS = 400
-# Each guess at what is left gains about 13 digits. A larger system gets only the first.
+# Each step of iterative refinement gains about 13 digits. A larger system gets only the first.
 _GUESSES, _REFINED_ENTRIES = 3, 200_000
 
 

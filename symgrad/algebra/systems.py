@@ -1,4 +1,7 @@
-"""Solves polynomial equations for some symbols, by factoring and substitution."""
+"""Solves polynomial equations for some symbols, by factoring, case splits and substitution.
+
+The result is a tree of cases with the identity behind each, so that it can be checked.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,7 +29,7 @@ class AtValues(NamedTuple):
 
 
 class AtQuotients(NamedTuple):
-    """scale·factor is the product of bottom·unknown − top, over these tops."""
+    """The factor's roots are top/bottom: scale·factor is the product of bottom·unknown − top."""
 
     unknown: Element
     scale: Element
@@ -48,7 +51,7 @@ Case = AtValues | AtQuotients | NoRoot | None
 
 
 class Split(NamedTuple):
-    """A case for each factor of an equation. None stands in its place once no equation is left."""
+    """A case for each factor of an equation. Where no equation is left, None replaces the split."""
 
     equation: Factored
     cases: tuple[Case, ...]
@@ -56,7 +59,7 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class Solved:
-    # An unknown that one of these leaves out is free in it.
+    # If a candidate gives no value for an unknown, that unknown is free.
     candidates: tuple[Point, ...]
     # How they were found, from which a checker can see whether there are others.
     argument: Split | None
@@ -132,7 +135,7 @@ class _Solver:
         return not element.symbols().isdisjoint(self.unknowns)
 
     def _factored(self, equation: Consequence) -> Factored:
-        """With the factors that an unknown could make 0."""
+        """Factor the equation, and keep apart the factors that an unknown could make 0."""
         found = factored(
             equation,
             may_vanish=lambda part: bool(part.symbols()) and 0 in self.numbers.signs(part),

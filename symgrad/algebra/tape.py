@@ -1,7 +1,14 @@
-"""Exact values that remember how they were made, so that one pass backward gives a whole gradient.
+"""Reverse-mode differentiation in exact arithmetic: one backward pass gives a whole gradient.
 
-The slopes are exact elements too. A linear solve costs one transposed solve on the way back,
-however many parameters there are.
+A linear solve costs one transposed solve on the way back, however many parameters there are. That
+is the adjoint method (Griewank and Walther, Evaluating Derivatives, 2008).
+
+>>> from symgrad.syntax.interval import pinned
+>>> from symgrad.syntax.node import number, symbol
+>>> tape = Tape(Scalars(pinned({"a": number(3), "b": number(5)})), parameters=["a", "b"])
+>>> a, b = tape.evaluate(symbol("a")), tape.evaluate(symbol("b"))
+>>> {name: slope.rational for name, slope in sorted((a * a * b).gradient().items())}
+{'a': 30, 'b': 9}
 """
 
 import itertools
@@ -32,7 +39,7 @@ class NotSmooth(Exception):
 
 
 class Taped:
-    """A value, with its slope in each of its inputs."""
+    """A node of the tape: a value, with its partial derivative in each of its inputs."""
 
     __slots__ = ("inputs", "moves", "origin", "serial", "value")
 
@@ -95,13 +102,13 @@ class Taped:
                 elif part.origin is not None:
                     found.setdefault(part.origin, []).append(weight)
                 passed = [(x, weight * slope) for x, slope in part.inputs]
-            for x, share in passed:
-                pending.setdefault(x, []).append(share)
-        return {name: field.sum(shares) for name, shares in found.items()}
+            for x, adjoint in passed:
+                pending.setdefault(x, []).append(adjoint)
+        return {name: field.sum(adjoints) for name, adjoints in found.items()}
 
 
 class _Solve:
-    """x = b + W·x. Its slopes are those of y·(b + W·x), where y solves the transposed system."""
+    """x = b + W·x. Its derivatives are those of y·(b + W·x), where y solves the adjoint system."""
 
     def __init__(
         self, weights: Mapping[str, Mapping[str, Taped]], constants: Mapping[str, Taped]
@@ -132,7 +139,7 @@ class _Solve:
 
 
 def _inputs_last(result: Taped) -> list[Taped | _Solve]:
-    """All that the result was made from, each before its own inputs."""
+    """Every node that the result depends on, in reverse topological order."""
     seen: set[Taped | _Solve] = {result}
     stack: list[Taped | _Solve] = [result]
     while stack:
@@ -194,7 +201,7 @@ class Tape:
         return _Solve(weights, constants).results if constants else {}
 
     def choose(self, condition: Taped, below: Taped, tie: Taped, above: Taped) -> Taped:
-        """The value for the condition's sign. If that may change, all must have one tangent."""
+        """Select by the condition's sign. At a tie, all three must agree in value and gradient."""
         sign = self.numbers.sign(condition.value)
         if not sign and condition.moves:
             for gap in (below - tie, above - tie):
@@ -229,11 +236,11 @@ def _sqrt(tape: Tape, _: Node, value: Element, args: _Args) -> list[Element]:
     return [(value / args[0].value).times(fmpq(1, 2))]
 
 
-def _share(tape: Tape, node: Node, value: Element, args: _Args) -> list[Element]:
+def _softmax(tape: Tape, node: Node, value: Element, args: _Args) -> list[Element]:
     if not node.ops <= operations.LEAVES | operations.NUMERIC:
         raise NotSmooth
-    shares = (tape.numbers.evaluate(Node("softmax", node.args, k)) for k in range(len(args)))
-    return [value - value * x if k == node.share else -value * x for k, x in enumerate(shares)]
+    entries = (tape.numbers.evaluate(Node("softmax", node.args, k)) for k in range(len(args)))
+    return [value - value * x if k == node.share else -value * x for k, x in enumerate(entries)]
 
 
 def _chosen(tape: Tape, args: _Args, choice: Taped) -> list[Element]:
@@ -281,7 +288,7 @@ _RULES: Rules[Callable[[Tape, Node, Element, _Args], list[Element]]] = Rules(
         "exp": lambda _, __, value, ___: [value],
         "log": lambda _, __, ___, args: [args[0].value.inverse()],
         "sigmoid": lambda tape, _, value, __: [value * (tape.numbers.one - value)],
-        "softmax": _share,
+        "softmax": _softmax,
         "sqrt": _sqrt,
         "positive": lambda tape, _, __, ___: [tape.numbers.one],
         "abs": _abs,

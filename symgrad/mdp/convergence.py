@@ -1,4 +1,15 @@
-"""Whether Σ W^t converges on the whole range, for a matrix W with no negative entry."""
+"""Whether Σ W^t converges on the whole range, for a matrix W with no negative entry.
+
+It converges exactly if I − W is a nonsingular M-matrix, that is, if Gaussian elimination meets only
+positive pivots (Berman and Plemmons, Nonnegative Matrices in the Mathematical Sciences, 1979).
+
+>>> from symgrad.syntax.interval import BELOW_ONE, UNIT
+>>> from symgrad.syntax.node import GAMMA
+>>> for numbers in Scalars({"gamma": BELOW_ONE}), Scalars({"gamma": UNIT}):
+...     print(convergence(numbers, {"s": {"s": numbers.evaluate(GAMMA)}})[0].name)
+EVERYWHERE
+NOT_SHOWN
+"""
 
 from enum import Enum, auto
 
@@ -28,7 +39,7 @@ def convergence(numbers: Scalars, sizes: Matrix) -> tuple[Convergence, list[str]
 
 
 def _without_leaking_states(numbers: Scalars, sizes: Matrix) -> Matrix:
-    """The part that decides. If no row sums to more than 1, mass only stays where none leaks."""
+    """If W is substochastic, drop the states that leak mass, since they cannot cause divergence."""
 
     def lost(row: dict[str, Element]) -> frozenset[int]:
         return numbers.signs(numbers.one - numbers.sum(list(row.values())))

@@ -1,4 +1,4 @@
-"""Which moves a model can make, and whether its sums converge on the whole range."""
+"""A model's transition graph, and proofs that its sums over time converge on the whole range."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -97,7 +97,7 @@ class Dynamics:
         return self._states_by_symbol.get(symbol, [])
 
     def beside(self, symbol: str) -> set[str]:
-        """Every symbol that a policy may have in one state with this one. Any table may be one."""
+        """The symbols that a policy may use in a state where it uses this one. Tables count too."""
         if symbol in self._symbols_of_tables:
             return set(self.model.ranges)
         rows = (self.model.policy[state].values() for state in self.states_using(symbol))
@@ -170,9 +170,9 @@ class Dynamics:
         return found
 
     def last_to_first(self, policy: Policy, states: Iterable[str]) -> list[str] | None:
-        """The states, each after those that it leads to, or None if there is a cycle.
+        """The states in reverse topological order, or None if there is a cycle.
 
-        No move may leave them.
+        They must include all of their successors.
         """
         edges = {state: self.successors(policy, state) for state in states}
         found = list(blocks(edges))
@@ -270,7 +270,7 @@ class Dynamics:
         }
 
     def is_always_possible(self, policy: Policy) -> bool:
-        """True proves that each start and each move that is read has a positive probability."""
+        """True proves that every listed start, action and outcome has a positive probability."""
         chances = list(self.start().values())
         for state in self.model.transitions:
             for action, chance in self.choices(policy, state).items():

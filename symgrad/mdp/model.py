@@ -38,7 +38,7 @@ class Model:
     transitions: dict[str, dict[str, tuple[Outcome, ...]]]
     policy: dict[str, dict[str, Node]]
     functions: dict[str, Table]
-    # Whether closed forms keep the shares of different softmaxes apart, which keeps them small.
+    # Whether closed forms treat different softmaxes as unrelated, which keeps them small.
     as_written: bool = True
     # The ranges before any narrowing, if there was one. A limit is taken within these.
     declared: Ranges | None = None
@@ -99,7 +99,7 @@ class Model:
         return all(getattr(self, part) == getattr(other, part) for part in parts)
 
     def environment(self) -> Iterator[Node]:
-        """Every expression that the policy has no part in."""
+        """The expressions of the discount, the start, the transitions and the rewards."""
         yield self.discount
         yield from self.start.values()
         for actions in self.transitions.values():

@@ -1,4 +1,4 @@
-"""Where a task with no end stays in the long run."""
+"""The recurrent classes of the Markov chain that a policy induces on a continuing task."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -13,9 +13,9 @@ from symgrad.syntax.pretty import brief, pretty_point
 
 
 class Chain(NamedTuple):
-    # All that can be reached.
+    # The reachable states.
     states: list[str]
-    # The sets that are never left, in each of which every state leads to every other.
+    # The recurrent classes: strongly connected components that are never left.
     classes: list[list[str]]
 
 

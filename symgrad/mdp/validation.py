@@ -1,4 +1,4 @@
-"""Proves that a model is one at every point of its ranges."""
+"""Proves that a model is a valid MDP with a valid policy, at every point of its ranges."""
 
 from symgrad.algebra.scalars import Scalars
 from symgrad.algebra.sign_sets import NON_NEGATIVE
@@ -39,10 +39,10 @@ def validate(model: Model) -> None:
                 numbers.evaluate(value)
 
 
-def _check_softmax(numbers: Scalars, share: Node) -> None:
+def _check_softmax(numbers: Scalars, probability: Node) -> None:
     """A softmax is a distribution wherever its logits have values."""
     if numbers.has_read_seeds:
-        numbers.evaluate(share)
-    elif not all(logit.op in ("number", "symbol") for logit in share.args):
-        own = {name: numbers.ranges[name] for name in nodes.names_in("symbol", share)}
-        Scalars(own, as_written=True).evaluate(share)
+        numbers.evaluate(probability)
+    elif not all(logit.op in ("number", "symbol") for logit in probability.args):
+        own = {name: numbers.ranges[name] for name in nodes.names_in("symbol", probability)}
+        Scalars(own, as_written=True).evaluate(probability)

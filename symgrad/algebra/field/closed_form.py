@@ -1,4 +1,4 @@
-"""A finished result: exact, free of the field that made it, and turned into a tree on request."""
+"""A rational function as a result: detached from its field, picklable, and printed on request."""
 
 import string
 from functools import cache

@@ -6,6 +6,16 @@ Two facts carry every verdict:
   A non-zero one proves nothing until a point is found.
 - Each factor of a denominator is non-zero on the whole range. Whoever calls `inverse` has
   proved that, so every element is continuous there.
+
+The arithmetic is FLINT's sparse polynomials over ℚ. A denominator is kept as a product of factors,
+so cancelling takes trial divisions and no multivariate gcd.
+
+>>> from symgrad.syntax.interval import BELOW_ONE
+>>> from symgrad.syntax.text import text
+>>> field = Field({"gamma": BELOW_ONE})
+>>> gamma = field.adjoin(Generator(nodes.GAMMA, derive=lambda _: field.one))
+>>> text((gamma / (field.one - gamma)).diff("gamma").node())
+'1/(1 - gamma)**2'
 """
 
 import math
@@ -41,11 +51,11 @@ _ZERO = fmpq(0)
 class Generator:
     node: Node
     derive: Callable[[str], "Element"]
-    # x, of exp(x) or sigmoid(x).
+    # The exponent x, if the generator is exp(x) or sigmoid(x).
     exponent: Exponent | None = None
-    # x, of log(x) or sqrt(x).
+    # The argument x, if the generator is log(x) or sqrt(x).
     argument: "Element | None" = None
-    # The generators that make up one softmax. Its last share is 1 minus their sum.
+    # The generators that make up one softmax. Its last probability is 1 minus their sum.
     shares: tuple[int, ...] = ()
     symbols: frozenset[str] = field(init=False)
     derivatives: dict[str, "Element"] = field(default_factory=dict)
@@ -55,7 +65,7 @@ class Generator:
 
 
 class Field:
-    """Generators are added as they are met, and keep their numbers."""
+    """The field ℚ(generators). Generators are adjoined as they are met, and keep their indices."""
 
     def __init__(self, ranges: Ranges, capacity: int = 0) -> None:
         self.ranges = ranges
@@ -121,7 +131,7 @@ class Field:
     def element(
         self, top: Poly, bottom: Denominator | None = None, cancel: Iterable[int] = ()
     ) -> "Element":
-        """top/bottom, with the factors in `cancel` divided out where they go."""
+        """Return top/bottom, cancelling each factor in `cancel` that divides the numerator."""
         if not bottom and not self.relations and len(top) > 1:
             return Element(self, self.current(top), {})
         top, bottom = self._reduced(self.current(top)), dict(bottom or {})
@@ -155,7 +165,7 @@ class Field:
         return poly
 
     def scaled(self, top: Poly, have: Denominator, want: Denominator) -> Poly:
-        """The numerator over a larger denominator."""
+        """Return the numerator that top/have gets when its denominator is enlarged to `want`."""
         if top and len(want) - len(have) > _FEW_FACTORS:
             missing = [self.factor(number) for number in want.keys() - have.keys()]
             foresee(polynomials.size(top) * polynomials.fewest_terms_of_product(missing))
@@ -217,7 +227,7 @@ def _is_constant(poly: Poly) -> bool:
 
 
 def _sum_in_pairs(terms: list["Element"]) -> "Element":
-    """A running total would be copied once for each term."""
+    """Add as a balanced tree, since a running total would be copied once for each term."""
     if terms[0].bottom or all(term.rational is not None for term in terms):
         return _in_pairs(terms)
     # Polynomials go straight to FLINT.
@@ -234,7 +244,7 @@ def _in_pairs(terms: list[_Summand]) -> _Summand:
 
 
 def _may_divide(factor: Poly, top: Poly) -> bool:
-    """Spares the meter the price of a long division that would fail at once."""
+    """A quick test on degrees, so that no work is charged for a division that must fail."""
     return len(factor) <= _SHORT_TERMS or all(map(le, factor.degrees(), top.degrees()))
 
 
@@ -247,6 +257,8 @@ def common_denominator(elements: Iterable["Element"]) -> Denominator:
 
 
 class Element:
+    """A rational function: the polynomial `top` over the product of the factors in `bottom`."""
+
     __slots__ = ("_inverse", "_top", "bottom", "field")
 
     def __init__(self, field: Field, top: fmpq | Poly, bottom: Denominator) -> None:
@@ -269,7 +281,7 @@ class Element:
         return [(self.field.factor(number), power) for number, power in self.bottom.items()]
 
     def used(self) -> list[int]:
-        """The numbers of the generators that occur."""
+        """The indices of the generators that occur in it."""
         if self.rational is not None:
             return []
         polys = [self.top, *(poly for poly, _ in self.bottom_factors())]
@@ -297,7 +309,7 @@ class Element:
         return self._top.str(), frozenset(self.bottom.items())
 
     def __bool__(self) -> bool:
-        """False proves that it is zero."""
+        """Whether the numerator is non-zero. False proves that the element is zero."""
         return bool(self._top)
 
     def __neg__(self) -> "Element":

@@ -1,4 +1,4 @@
-"""Expressions as elements of a field, with every division, logarithm and branch checked.
+"""Evaluates expression trees in a field, proving each division, logarithm and branch valid.
 
 Those checks need signs. A subclass supplies them, since finding signs needs this field in turn.
 """
@@ -26,10 +26,10 @@ from symgrad.syntax.operations import EXPONENTIALS
 from symgrad.syntax.pretty import brief, pretty_point
 from symgrad.syntax.rules import Rules
 
-# An exponential of these alone can be read before the model's values are.
+# A seed is a tree whose exponentials get their generators first, if they use only these operations.
 _SEEDS = operations.ARITHMETIC | EXPONENTIALS | {"number", "symbol", "log"}
 # Each operation on a polynomial costs in proportion to the field's generators. So a model with
-# more than this reads them only when a closed form is asked for.
+# more generators than this adjoins them only when a closed form is asked for.
 _READ_AT_ONCE = 1_000
 _NARROW = "; narrow the ranges to leave that out"
 
@@ -38,13 +38,13 @@ class Evaluator(ABC):
     """A symbol whose range is one point is a number, unless it is one of the `parameters`.
 
     A fixed parameter stays a variable, so that derivatives can be taken, while signs and
-    branches are read at its value.
+    branches are decided at its value.
     """
 
     def __init__(
         self, ranges: Ranges, parameters: Collection[str] = (), as_written: bool = False
     ) -> None:
-        """`as_written` keeps the shares of different softmaxes apart: see `exponentials`."""
+        """`as_written` treats different softmaxes as unrelated: see `exponentials`."""
         self.ranges, self.as_written = ranges, as_written
         self.fixed = frozenset(name for name in parameters if ranges[name].point is not None)
         free = sum(interval.point is None for interval in ranges.values())
@@ -53,11 +53,11 @@ class Evaluator(ABC):
         self.zero, self.one = self.field.zero, self.field.one
         self.exponentials = Exponentials(self.field, self.evaluate, as_written)
         self._unread_seeds: Sequence[Node] = ()
-        # Whether a branch was read exactly where a fixed parameter changes it, so that values
+        # Whether a fixed parameter lies exactly where a branch switches, so that values
         # nearby are unknown. Formulas with different branches never share an evaluator.
         self.on_kink = False
         self._values: dict[Node, Element] = {}
-        self._shares: dict[tuple[Node, ...], list[Element]] = {}
+        self._softmaxes: dict[tuple[Node, ...], list[Element]] = {}
         self._roots: dict[fmpq, Element] = {}
 
     @abstractmethod
@@ -84,7 +84,7 @@ class Evaluator(ABC):
         """An evaluator with a basis of exponents that suits all of these trees."""
         numbers = cls(ranges, parameters, as_written)
         numbers._unread_seeds = seeds
-        if as_written and _count_shares(seeds) > _READ_AT_ONCE:
+        if as_written and _count_probabilities(seeds) > _READ_AT_ONCE:
             return numbers
         numbers.read_seeds()
         if basis := numbers.exponentials.finer_basis():
@@ -104,7 +104,7 @@ class Evaluator(ABC):
         if self.has_read_seeds:
             return
         seeds = self._unread_seeds
-        needed = max(self._variables, _count_shares(seeds))
+        needed = max(self._variables, _count_probabilities(seeds))
         # Up front, so that an optional step gives up before the field has become wide.
         charge(8 * needed**2 if needed > _READ_AT_ONCE else 0)
         if needed > self.field.context.nvars():
@@ -120,11 +120,11 @@ class Evaluator(ABC):
         self._unread_seeds = ()
 
     def has_read(self, node: Node) -> bool:
-        """Whether reading this tree would add nothing to the field."""
+        """Whether evaluating this tree would add no generator to the field."""
         return node in self._values or self.field.index(node) is not None
 
     def adopt(self, element: Element) -> Element:
-        """An element of another field, whose ranges hold ours, as one of this field."""
+        """Convert an element of another field, whose ranges contain ours, to this field."""
         generators = element.field.generators
         return element.mapped(self.field, lambda index: self.evaluate(generators[index].node))
 
@@ -192,13 +192,13 @@ class Evaluator(ABC):
             return self.evaluate(value)
         return self.field.adjoin(Generator(node, lambda _: self.one))
 
-    def _share(self, node: Node) -> Element:
-        if node.args not in self._shares:
-            self._shares[node.args] = self._softmax([*map(self._exponent, node.args)])
-        return self._shares[node.args][node.share]
+    def _softmax_component(self, node: Node) -> Element:
+        if node.args not in self._softmaxes:
+            self._softmaxes[node.args] = self._softmax([*map(self._exponent, node.args)])
+        return self._softmaxes[node.args][node.share]
 
     def _exponent(self, node: Node) -> Exponent:
-        """A tree as an exponent. Sums are read off it, so that θ in σ(θ) needs no generator."""
+        """A tree as a linear combination, so that θ in σ(θ) needs no generator of its own."""
         if node.op == "symbol" and (
             self.ranges[node.name].point is None or node.name in self.fixed
         ):
@@ -242,7 +242,7 @@ class Evaluator(ABC):
         return [weight * scale for weight in weights]
 
 
-def _count_shares(seeds: Sequence[Node]) -> int:
+def _count_probabilities(seeds: Sequence[Node]) -> int:
     """About how many generators the policies among the seeds need."""
     return sum(seed.op == "sigmoid" or (seed.op == "softmax" and seed.share > 0) for seed in seeds)
 
@@ -369,6 +369,6 @@ _TREE_RULES: Rules[Callable[[Evaluator, Node], Element]] = Rules(
         "sigmoid": lambda numbers, node: numbers.evaluate(
             Node("softmax", (node.args[0], nodes.ZERO), 0)
         ),
-        "softmax": Evaluator._share,
+        "softmax": Evaluator._softmax_component,
     },
 )

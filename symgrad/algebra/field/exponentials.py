@@ -1,11 +1,12 @@
 """exp, sigmoid and softmax in terms of as few generators as possible.
 
-The shares of a softmax are generators themselves, which keeps solves small. Exponents are
-reduced to a basis, so that e^{2θ}, e^{θ+1} and σ(θ₁+θ₂) can be written in those already there.
+The probabilities of a softmax are generators themselves, which keeps linear solves small. Exponents
+are reduced to a basis over ℚ by Gaussian elimination, so that e^{2θ}, e^{θ+1} and σ(θ₁+θ₂) can be
+written in the generators that are already there.
 
-With decimal features that would take powers in the hundreds. So `as_written` keeps a generator of
-its own for each share, but for the simplest relations. To ignore a relation is always sound, but
-a zero test may then fail where it need not.
+With decimal features that would take powers in the hundreds. So with `as_written` each probability
+gets its own generator, and only the simplest relations are used. Ignoring a relation is always
+sound, but a zero may then go unrecognised.
 """
 
 import math
@@ -23,7 +24,7 @@ from symgrad.syntax.text import split_sign, text
 
 # e^100 is better off as a generator than as the hundredth power of e.
 _CONSTANT_POWER = 32
-# The highest power of σ(θ)'s odds that σ(kθ) is written in, even where shares stay as written.
+# The highest power of σ(θ)'s odds that σ(kθ) is written in, even with `as_written`.
 _SMALL_POWER = 8
 
 K = TypeVar("K")
@@ -65,9 +66,9 @@ class Exponentials:
         self._origins: list[object] = []
         # The exponentials of those exponents that got a generator outside the basis.
         self._outside: dict[frozenset[tuple[Node, fmpq]], Callable[[], Element]] = {}
-        self._shares: dict[tuple[object, ...], list[Element]] = {}
+        self._softmaxes: dict[tuple[object, ...], list[Element]] = {}
         self._logits: dict[int, Sequence[Exponent]] = {}
-        # Of the coefficients of each key: their greatest common divisor, and the largest.
+        # For each monomial in an exponent: the gcd of its coefficients so far, and the largest.
         self._steps: dict[Node, tuple[fmpq, fmpq]] = {}
         self._fractional: set[Node] = set()
 
@@ -96,7 +97,7 @@ class Exponentials:
                 self._steps[key] = step, max(largest, abs(value))
 
     def _in_basis(self, exponent: Exponent) -> _Combination | None:
-        """The exponent as a whole combination of the basis, if it is one that is worth using."""
+        """The exponent as an integer combination of the basis, if it is one that is worth using."""
         rest, powers = self._reduce(exponent, {})
         if rest:
             return None
@@ -172,69 +173,72 @@ class Exponentials:
             self._powers += powers
             self._origins += [origin] * len(powers)
 
-    def _needs_own_shares(self, gaps: list[Exponent]) -> bool:
-        if self._new_rows(gaps) is not None:
+    def _needs_own_generators(self, log_odds: list[Exponent]) -> bool:
+        if self._new_rows(log_odds) is not None:
             return True
-        distinct = {frozenset(gap.items()) for gap in gaps if gap}
-        on_a_line = len(gaps) > 1 and _in_one_symbol({k: c for gap in gaps for k, c in gap.items()})
-        # Shares of their own would hide how the actions of this one softmax are tied together.
-        if not self._as_written or len(distinct) < len(gaps) or on_a_line:
+        distinct = {frozenset(relative.items()) for relative in log_odds if relative}
+        on_a_line = len(log_odds) > 1 and _in_one_symbol(
+            {k: c for relative in log_odds for k, c in relative.items()}
+        )
+        # New generators would hide the relations among the probabilities of this one softmax.
+        if not self._as_written or len(distinct) < len(log_odds) or on_a_line:
             return False
         return not all(
-            self._in_basis(gap) is not None or frozenset(gap.items()) in self._outside
-            for gap in gaps
+            self._in_basis(relative) is not None or frozenset(relative.items()) in self._outside
+            for relative in log_odds
         )
 
     def softmax(self, logits: Sequence[Exponent]) -> list[Element]:
         field = self._field
-        gaps = [plus_multiple(logit, logits[-1], -1) for logit in logits[:-1]]
-        if len(gaps) == 1 and gaps[0] and _leads_negative(gaps[0]):
+        log_odds = [plus_multiple(logit, logits[-1], -1) for logit in logits[:-1]]
+        if len(log_odds) == 1 and log_odds[0] and _leads_negative(log_odds[0]):
             return self.softmax(logits[::-1])[::-1]
-        for gap in gaps:
-            self._note(gap)
-        key = tuple(frozenset(gap.items()) for gap in gaps)
-        if key in self._shares:
-            return self._with_last_share(self._shares[key], len(logits))
-        if not self._needs_own_shares(gaps):
-            weights = [*map(self.exp, gaps), field.one]
+        for relative in log_odds:
+            self._note(relative)
+        key = tuple(frozenset(relative.items()) for relative in log_odds)
+        if key in self._softmaxes:
+            return self._with_last(self._softmaxes[key], len(logits))
+        if not self._needs_own_generators(log_odds):
+            weights = [*map(self.exp, log_odds), field.one]
             scale = field.sum(weights).inverse()
             return [weight * scale for weight in weights]
-        indices = tuple(range(len(field.generators), len(field.generators) + len(gaps)))
-        shares = self._shares[key] = list[Element]()
+        indices = tuple(range(len(field.generators), len(field.generators) + len(log_odds)))
+        probabilities = self._softmaxes[key] = list[Element]()
 
         def derivative(action: int) -> Callable[[str], Element]:
             def along(name: str) -> Element:
-                slopes = [self._slope(gap, name) for gap in gaps]
+                slopes = [self._slope(relative, name) for relative in log_odds]
                 average = field.sum(
-                    share * slope for share, slope in zip(shares, slopes, strict=False)
+                    probability * slope
+                    for probability, slope in zip(probabilities, slopes, strict=False)
                 )
-                return shares[action] * (slopes[action] - average)
+                return probabilities[action] * (slopes[action] - average)
 
             return along
 
         def odds(action: int) -> Callable[[], Element]:
-            return lambda: shares[action] / self._with_last_share(shares, len(logits))[-1]
+            return lambda: probabilities[action] / self._with_last(probabilities, len(logits))[-1]
 
-        for action, gap in enumerate(gaps):
-            if len(gaps) == 1:
-                node, exponent = nodes.call("sigmoid", exponent_node(gap)), gap
+        for action, relative in enumerate(log_odds):
+            if len(log_odds) == 1:
+                node, exponent = nodes.call("sigmoid", exponent_node(relative)), relative
             else:
                 node, exponent = Node("softmax", map(exponent_node, logits), action), None
-            shares.append(
+            probabilities.append(
                 field.adjoin(Generator(node, derivative(action), exponent, shares=indices))
             )
-        self._record(gaps, [odds(action) for action in range(len(gaps))], indices)
-        self._logits.update(dict.fromkeys(indices, (*gaps, {})))
-        return self._with_last_share(shares, len(logits))
+        self._record(log_odds, [odds(action) for action in range(len(log_odds))], indices)
+        self._logits.update(dict.fromkeys(indices, (*log_odds, {})))
+        return self._with_last(probabilities, len(logits))
 
-    def _with_last_share(self, shares: list[Element], count: int) -> list[Element]:
+    def _with_last(self, probabilities: list[Element], count: int) -> list[Element]:
         # Arithmetic can be stopped by the work meter, so it comes after all that is recorded.
-        if len(shares) < count:
-            shares.append(self._field.one - sum(shares, self._field.zero))
-        return shares
+        if len(probabilities) < count:
+            probabilities.append(self._field.one - sum(probabilities, self._field.zero))
+        return probabilities
 
     def known_log(self, positive: Element) -> tuple[Element, Element] | None:
-        """(x, y) with log(positive) = x + log(y), for an exponential or a share but the first."""
+        """(x, y) with log(positive) = x + log(y), for an exponential or a softmax's entry."""
         field = self._field
         used = positive.used()
         generator = field.generators[used[0]]
@@ -243,10 +247,10 @@ class Exponentials:
             return (self.value(generator.exponent), field.one) if alone else None
         if not generator.shares:
             return None
-        shares = [field.generator(index) for index in generator.shares]
-        shares.append(field.one - sum(shares, field.zero))
+        probabilities = [field.generator(index) for index in generator.shares]
+        probabilities.append(field.one - sum(probabilities, field.zero))
         logits = self._logits[used[0]]
-        for share, logit in zip(shares[1:], logits[1:], strict=True):
-            if not positive - share:
-                return self.value(plus_multiple(logit, logits[0], -1)), shares[0]
+        for probability, logit in zip(probabilities[1:], logits[1:], strict=True):
+            if not positive - probability:
+                return self.value(plus_multiple(logit, logits[0], -1)), probabilities[0]
         return None

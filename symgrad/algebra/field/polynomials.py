@@ -1,4 +1,4 @@
-"""Metered operations on FLINT's polynomials, and their conversion to trees."""
+"""Operations on FLINT's polynomials that charge the work meter, and conversion to trees."""
 
 import itertools
 import math
@@ -49,7 +49,7 @@ def size(poly: Poly) -> int:
 
 def multiply(left: Poly, right: Poly) -> Poly:
     if len(left) == 1 and len(right) <= _FEW_TERMS:
-        # Most products in reading a model are such, and to measure them takes longer.
+        # Most products in a model are this small, and measuring them would take longer.
         charge(STEP + size(right))
     else:
         charge(STEP + max(size(left) * len(right), size(right) * len(left)))
@@ -57,7 +57,7 @@ def multiply(left: Poly, right: Poly) -> Poly:
 
 
 def fewest_terms_of_product(factors: Sequence[Poly]) -> int:
-    """About how many terms a product has at least. Factors with no variable in common multiply."""
+    """Estimate a product's terms from below, by its factors that have no variable in common."""
     met: set[int] = set()
     terms = 1
     for poly in factors:
@@ -68,9 +68,9 @@ def fewest_terms_of_product(factors: Sequence[Poly]) -> int:
 
 
 def work_of_power(poly: Poly, exponent: int) -> float:
-    """About that of the last product, if each doubling multiplies the terms as the first does.
+    """Estimate the work of the last squaring, if each one multiplies the terms as the first does.
 
-    A part of the square shows that growth, and errs on the low side.
+    A sample of the square shows that growth, and errs on the low side.
     """
     some = {poly.monomial(k): 1 for k in range(0, len(poly), _SAMPLED_ONE_IN)}
     growth = math.log2(len(multiply(poly, poly.context().from_dict(some))) / len(poly))
@@ -179,7 +179,7 @@ def _merged_roots(factors: list[Node]) -> list[Node]:
 
 
 def _looks_negative(poly: Poly) -> bool:
-    """Chooses 1 − γ over γ − 1, and 50γ² − 1 over 1 − 50γ²."""
+    """Whether to print its negation, so that we get 1 − γ and 50γ² − 1."""
     coefficients = poly.coeffs()
     if not any(poly.monomial(len(poly) - 1)) and abs(coefficients[-1]) == max(
         map(abs, coefficients)

@@ -16,7 +16,7 @@ from symgrad.syntax.node import Node
 
 
 class Signer(Protocol):
-    """The part of an evaluator that is needed here."""
+    """The part of `Evaluator` that logarithms and roots need."""
 
     field: Field
     exponentials: Exponentials
@@ -35,7 +35,7 @@ class Signer(Protocol):
 
 
 def _integer_factors(value: fmpz) -> list[tuple[fmpz, int]]:
-    """Primes, but for a last factor of a large integer, which may be composite."""
+    """Factor into primes. The last factor of a large integer may be composite."""
     charge(100 * value.bit_length())
     found = value.factor() if value.bit_length() <= 100 else value.factor_smooth(15, 0)
     return [(base, int(power)) for base, power in found]

@@ -1,4 +1,12 @@
-"""Real algebraic numbers, and the zeros of a polynomial in x and y where y is one of them."""
+"""Real algebraic numbers, and the zeros of a polynomial in x and y where y is one of them.
+
+Real roots are isolated by Arb. A number is held as its minimal polynomial and a tree that picks one
+root. Its sign in a polynomial comes from exact reduction, and then from interval arithmetic.
+
+>>> from symgrad.syntax.text import text
+>>> [text(zero.node) for zero in real_zeros(fmpq_poly([-2, 0, 1]))]
+['-sqrt(2)', 'sqrt(2)']
+"""
 
 from typing import NamedTuple
 
@@ -35,7 +43,7 @@ class Algebraic(NamedTuple):
 
 
 def univariate(poly: Poly, variable: int) -> fmpq_poly:
-    """A polynomial of the plane that has no other variable."""
+    """Convert a polynomial that uses only this variable to FLINT's univariate type."""
     found = fmpq_poly()
     for powers, coefficient in poly.terms():
         found[int(powers[variable])] = coefficient
@@ -43,7 +51,7 @@ def univariate(poly: Poly, variable: int) -> fmpq_poly:
 
 
 def resultant(first: Poly, second: Poly, variable: int) -> Poly:
-    """A polynomial without the variable, which is 0 wherever both are. One must have it."""
+    """Eliminate the variable, which one of them must have. The result is 0 wherever both are."""
     degree = int(first.degrees()[variable]) + int(second.degrees()[variable])
     charge(STEP + polynomials.size(first) * polynomials.size(second) * degree**3)
     return first.resultant(second, variable)
@@ -82,7 +90,7 @@ def _sign(poly: fmpq_poly, y: Algebraic) -> int:
 
 
 def zeros_at(poly: Poly, y: Algebraic) -> list[Node]:
-    """The real x at which an irreducible polynomial that has x is 0, for this y. In order."""
+    """The real roots in x, in order, of an irreducible polynomial at this y. It must have x."""
     minimal = PLANE.from_dict({(0, k): c for k, c in enumerate(y.minimal.coeffs()) if c})
     # These are its zeros for y and for all conjugates of y.
     norm = univariate(resultant(poly, minimal, Y), X)
@@ -99,7 +107,7 @@ def zeros_at(poly: Poly, y: Algebraic) -> list[Node]:
 
 
 def simple_divisor(poly: Poly, y: Algebraic) -> list[Poly]:
-    """Two polynomials whose product is this one at y. The first has each of its zeros once."""
+    """Factor the polynomial at this y into its square-free part and the cofactor."""
     return [
         PLANE.from_dict(
             {(i, j): c for i, part in enumerate(each) for j, c in enumerate(part.coeffs()) if c}
@@ -128,8 +136,7 @@ def _divided(top: _OverField, bottom: _OverField, minimal: fmpq_poly) -> tuple[_
 
 
 def _split(poly: Poly, minimal: fmpq_poly) -> tuple[_OverField, _OverField]:
-    """The polynomial over its gcd with its derivative, and that gcd. The first changes sign at
-    each of its zeros."""
+    """The square-free part p/gcd(p, p′), which changes sign at each of its zeros, and that gcd."""
     parts = [univariate(part, Y) % minimal for part in polynomials.coefficients_in(poly, X)]
     whole = _trimmed(parts)
     common, rest = whole, [part * k for k, part in enumerate(whole)][1:]

@@ -1,8 +1,15 @@
-"""Signs of a polynomial on a box, from its Bernstein coefficients, with subdivision.
+"""Signs of a polynomial on a box, by Bernstein subdivision (Garloff 1986).
 
-x = (a + b·t)/(1 + t) takes t ≥ 0 onto [a, b). If the coefficients in t share a sign, so does
-the polynomial. The lowest and highest powers of t give its values at a and at b.
-Half of a box gets its coefficients from those of the whole, by a change of one variable.
+x = (a + b·t)/(1 + t) takes t ≥ 0 onto [a, b). The coefficients in t are the Bernstein coefficients,
+up to positive factors. If they all have one sign, so does the polynomial. The lowest and highest
+powers of t give its values at a and at b. Half of a box gets its coefficients from those of the
+whole, by a change of one variable.
+
+>>> from flint import fmpq_mpoly_ctx
+>>> x, y = fmpq_mpoly_ctx.get(("x", "y"), "lex").gens()
+>>> unit = Span(fmpq(0), fmpq(1), low_closed=True, high_closed=True)
+>>> box_signs(x**2 - x * y + y**2 - x + 1, {0: unit, 1: unit}, constant_sign=lambda _: None)
+frozenset({1})
 """
 
 import math
@@ -46,7 +53,7 @@ class Span(NamedTuple):
         )
 
     def chart(self) -> fmpq_mat:
-        """Its rows give x = (p·t + q)/(r·t + s), for t ≥ 0. On the whole line x is t."""
+        """The Möbius map x = (p·t + q)/(r·t + s) from t ≥ 0 onto it. On the whole line x is t."""
         if self.low is not None and self.high is not None:
             return fmpq_mat([[self.high, self.low], [1, 1]])
         if self.high is not None:
@@ -54,7 +61,7 @@ class Span(NamedTuple):
         return fmpq_mat([[1, self.low or 0], [0, 1]])
 
     def change_to(self, part: "Span") -> fmpq_mat:
-        """This span's t, from that of a part of it."""
+        """The Möbius map from the coordinate t of a subinterval to that of this one."""
         chart = self.chart()
         # The chart of a single point has no inverse, and its parts are itself.
         return chart.solve(part.chart()) if chart.det() else Span().chart()
@@ -123,11 +130,11 @@ def _by_coefficients(
         at_infinity = span.high_closed and span.low is not None
         if at_zero or at_infinity:
             ends.append((index, degrees[index], at_zero, at_infinity))
-    return frozenset({sign} if _alive_at_ends(in_t, ends) else {sign, 0})
+    return frozenset({sign} if _nonzero_at_corners(in_t, ends) else {sign, 0})
 
 
 def _changed(poly: Poly, index: int, change: fmpq_mat, degree: int) -> Poly:
-    """With (p·t + q)/(r·t + s) for one variable, times (r·t + s)^degree."""
+    """Substitute (p·t + q)/(r·t + s) for one variable, and multiply by (r·t + s)^degree."""
     p, q, r, s = change.entries()
     if p == s == 1 and q == r == 0:
         return poly
@@ -158,14 +165,14 @@ def _shared_sign(poly: Poly, indices: list[int], constant_sign: ConstantSign) ->
     return first if all(sign == first for sign in signs) else None
 
 
-def _alive_at_ends(poly: Poly, ends: list[tuple[int, int, bool, bool]]) -> bool:
-    """Whether some coefficient is left at every corner that the closed ends make."""
+def _nonzero_at_corners(poly: Poly, ends: list[tuple[int, int, bool, bool]]) -> bool:
+    """Whether the polynomial is non-zero at every corner that belongs to the box."""
     if not poly or not ends:
         return bool(poly)
     (index, degree, at_zero, at_infinity), *others = ends
     coefficients = polynomials.coefficients_in(poly, index)
     if at_infinity and (
-        len(coefficients) <= degree or not _alive_at_ends(coefficients[degree], others)
+        len(coefficients) <= degree or not _nonzero_at_corners(coefficients[degree], others)
     ):
         return False
-    return not at_zero or _alive_at_ends(coefficients[0], others)
+    return not at_zero or _nonzero_at_corners(coefficients[0], others)

@@ -1,8 +1,13 @@
-"""Reasons for a polynomial's sign that another checker can follow, on a product of simplices.
+"""Certificates that a polynomial is non-negative on a product of simplices.
 
-In the barycentric coordinates of each simplex the polynomial becomes a form. If none of its
-coefficients is negative, that is the reason. Otherwise a simplex is cut where two coordinates
-are equal, and the larger is replaced by their difference.
+The method is successive difference substitution (Yang 2005). In barycentric coordinates the
+polynomial is homogeneous, and if no coefficient is negative, that is the certificate. Otherwise a
+simplex is cut where two coordinates are equal, and the larger is replaced by their difference.
+
+>>> (x,) = fmpq_mpoly_ctx.get(("x",), "lex").gens()
+>>> unit = interval(0, Coordinate(x, strict=True), Coordinate(1 - x, strict=True))
+>>> reason_for_sign(1 - x**2, True, [unit])  # 1 − x² = 2·x·(1 − x) + (1 − x)²
+Combination(scale=1, coordinates=(x, -x + 1), terms={(1, 1): 2, (0, 2): 1})
 """
 
 import itertools
@@ -51,7 +56,7 @@ class Cut(NamedTuple):
 
 
 class Either(NamedTuple):
-    """The two ends of a closed interval: one of these is above 0, since their sum is."""
+    """A case split on a closed interval: x − a > 0 or b − x > 0, since their sum is positive."""
 
     ends: tuple[Poly, Poly]
     reasons: tuple["Reason", "Reason"]
@@ -61,7 +66,7 @@ Reason: TypeAlias = Combination | Cut | Either
 
 
 def interval(variable: int, low: Coordinate, high: Coordinate) -> Simplex:
-    """The range on which x − a and b − x, which are given, have their signs."""
+    """The interval from a to b as a simplex, given its coordinates x − a and b − x."""
     origin = [0] * low.poly.context().nvars()
     a, b = (polynomials.to_fraction(end(*origin)) for end in (-low.poly, high.poly))
     return Simplex((low, high), (1 / (b - a),) * 2, {variable: (b / (b - a), a / (b - a))})

@@ -1,4 +1,4 @@
-"""A symbol as seen through one rising function of it, such as σ(θ), and limits along that."""
+"""A change of variable from a symbol to an increasing function of it, such as σ(θ)."""
 
 from dataclasses import dataclass
 
@@ -47,11 +47,11 @@ class Coordinate:
         return self.generator.node
 
     def at(self, value: Node) -> Node:
-        """Its value where the symbol has this constant one."""
+        """The coordinate's value where the symbol has this constant value."""
         return constant(nodes.substitute(self.node, {nodes.symbol(self.name): value})).node()
 
     def over(self, span: Interval) -> Interval:
-        """Its values where the symbol is in this range."""
+        """The image of this range of the symbol."""
         op = self.node.op
         widest = Interval(
             None if op == "symbol" else nodes.ZERO, nodes.ONE if op == "sigmoid" else None

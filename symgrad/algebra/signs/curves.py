@@ -1,8 +1,15 @@
-"""The signs of a rational function of x and y, as y moves: a cylindrical decomposition.
+"""Cylindrical algebraic decomposition in two variables (Collins 1975).
 
-x is a coordinate such as σ(θ), and y a plain symbol such as γ. Between two critical values of y,
-each factor has the same number of zeros in x. They move continuously, and never meet each other
-or an end of the range. So one value of y shows the signs for all.
+x is a coordinate such as σ(θ), and y a plain symbol such as γ. The critical values of y are the
+roots of discriminants and resultants. Between two of them, the zeros in x of each factor move
+continuously, and never meet each other or an end of the range. So one sample of y gives the signs
+for all. Here x² − y gains a zero in 0 ≤ x ≤ 1 at y = 0, and loses it after y = 1:
+
+>>> from symgrad.algebra.scalars import Scalars
+>>> from symgrad.syntax.interval import REALS, UNIT
+>>> x, y = map(Scalars({"x": UNIT, "y": REALS}).evaluate, map(nodes.symbol, "xy"))
+>>> [[part.sign for part in each.parts] for each in Curves(x * x - y, "x", "y").slices()]
+[[1], [0, 1], [-1, 0, 1], [-1, 0], [-1]]
 """
 
 import itertools
@@ -28,7 +35,7 @@ from symgrad.syntax.node import Node
 
 
 class Branch(NamedTuple):
-    """One zero of one factor."""
+    """One root in x of one factor, as a continuous function of y."""
 
     factor: int
     # Among that factor's zeros in the range, from 0 for the smallest.
@@ -38,7 +45,7 @@ class Branch(NamedTuple):
 
 
 class Part(NamedTuple):
-    """A zero, with its branch, or a stretch between zeros."""
+    """A cell: a section, which lies on a branch, or a sector between two sections."""
 
     span: Interval
     sign: int
@@ -46,19 +53,19 @@ class Part(NamedTuple):
 
 
 class Slice(NamedTuple):
-    """The parts of the range of x at one y. They keep their order and signs throughout `where`."""
+    """The stack of cells at a sample y. They keep their order and signs throughout `where`."""
 
     where: Interval
     y: Node
     parts: tuple[Part, ...]
 
     @property
-    def picture(self) -> tuple[tuple[int, Branch | None], ...]:
+    def sign_pattern(self) -> tuple[tuple[int, Branch | None], ...]:
         return tuple((part.sign, part.branch) for part in self.parts)
 
 
 class Limit(NamedTuple):
-    """The x that a branch tends to. From y = `start` on, the branch stays between the fences."""
+    """The x that a branch tends to. From y = `start` on, the branch stays inside `fences`."""
 
     x: Node
     start: Node
@@ -72,7 +79,7 @@ def _rational(node: Node) -> fmpq:
 
 
 class Curves:
-    """The zeros of an element in two symbols. `beside` are others that `in_plane` will be given."""
+    """The zero set of an element in two symbols. `in_plane` also accepts those in `beside`."""
 
     def __init__(self, element: Element, x_name: str, y_name: str, *beside: Element) -> None:
         field = self._field = element.field
@@ -127,7 +134,7 @@ class Curves:
         return element.top.compose(*[PLANE.gen(Y)] * count, ctx=PLANE)
 
     def tree(self, poly: Poly, x: Node | None = None) -> Node:
-        """A polynomial of the plane, in the coordinate or another x, and the symbol."""
+        """A polynomial in x and y as a tree, with the coordinate or the given tree for x."""
         return polynomials.expanded(poly, [x or self.x.node, self.y])
 
     def powers(self, factor: int) -> list[Node]:
@@ -167,7 +174,7 @@ class Curves:
         return found
 
     def _value(self, y: Node) -> Algebraic:
-        """A rational, or the y of a slice."""
+        """A rational, or the sample y of a slice, as an algebraic number."""
         return self._values.get(y) or Algebraic.rational(polynomials.to_number(_rational(y)))
 
     def zeros_of(self, factor: int, y: Node) -> list[Node]:
@@ -220,7 +227,7 @@ class Curves:
         assert end is not None
         poly, inner = self.factors[branch.factor], cell.where
         pieces = line.cut(Interval(), self.zeros_of(branch.factor, end))
-        # A fence on each side of each zero, with none of the others between them.
+        # The fences are rationals that separate the zeros from one another.
         fences = [line.inner_point(piece) for piece in pieces[::2]]
         for fence in fences:
             for zero in algebraic.real_zeros(univariate(poly.subs({X: _rational(fence)}), Y)):
@@ -243,9 +250,9 @@ class Curves:
 
 
 def merged(slices: Sequence[Slice]) -> list[Slice]:
-    """With neighbours made one where they have the same picture. Each keeps its simplest y."""
+    """Merge neighbouring slices with the same sign pattern. Each keeps its simplest sample."""
     found = []
-    for _, run in itertools.groupby(slices, key=lambda each: each.picture):
+    for _, run in itertools.groupby(slices, key=lambda each: each.sign_pattern):
         alike = list(run)
         (where,) = line.joined([each.where for each in alike])
         found.append(

@@ -1,4 +1,12 @@
-"""Rigorous ball arithmetic on exact constants."""
+"""Rigorous values of expression trees, in Arb's ball arithmetic (Johansson 2017).
+
+The precision is raised until the ball settles the question, since terms may cancel.
+
+>>> from symgrad.syntax.node import ONE, call
+>>> low, high = bounds(call("exp", ONE))
+>>> fmpq(2718, 1000) < low < high < fmpq(2719, 1000)
+True
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -58,7 +66,7 @@ def ball(root: Node, point: Mapping[str, Node | arb]) -> arb:
     return visit(in_primitives(root))
 
 
-def _share(node: Node, *logits: arb) -> arb:
+def _softmax(node: Node, *logits: arb) -> arb:
     return 1 / sum(((logit - logits[node.share]).exp() for logit in logits), arb(0))
 
 
@@ -77,7 +85,7 @@ _RULES: Rules[Callable[..., arb]] = Rules(
         "log": lambda _, x: x.log(),
         "sqrt": lambda _, x: x.sqrt(),
         "sigmoid": lambda _, x: 1 / (1 + (-x).exp()),
-        "softmax": _share,
+        "softmax": _softmax,
     },
 )
 
@@ -101,7 +109,7 @@ def sign_at(poly: Poly, field: Field, point: Mapping[str, Node | arb]) -> int | 
 
 
 def sign_on_a_tiny_box(poly: Poly, field: Field, ranges: Ranges) -> int | None:
-    """The same on some ranges, if each is so narrow that one ball for it is worth a try."""
+    """The sign on the ranges, if each is narrow enough to be taken as one ball. Or else None."""
     balls = {}
     for name in {name for k in polynomials.variables(poly) for name in field.generators[k].symbols}:
         low, high = ranges[name].low, ranges[name].high
@@ -166,6 +174,6 @@ def decimal(tree: Node, point: Mapping[str, float] | None = None) -> float:
 
 
 def binary(tree: Node, point: Point, bits: int) -> tuple[int, int] | None:
-    """The same to any number of bits, as a mantissa and an exponent of 2."""
+    """The tree's value to any number of bits, as a mantissa and an exponent of 2."""
     value = _sharpened(tree, point, bits)
     return None if value is None else (int(value.man_exp()[0]), int(value.man_exp()[1]))

@@ -1,4 +1,4 @@
-"""The common zeros of a few elements: where they can be, and numbers near them."""
+"""The common zeros of a few elements: candidates by elimination, refined by Newton's method."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Confined(NamedTuple):
 
 
 def possible_values(elements: Sequence[Element], names: Sequence[str]) -> dict[str, Confined]:
-    """By symbol. Raises Undecided if elimination leaves one free, as on a curve of zeros."""
+    """The candidates for each symbol. Raises Undecided if the zeros may form a curve."""
     field = elements[0].field
     indices = {name: Coordinate.of(name, *elements).index for name in names}
     if any(index not in indices.values() for element in elements for index in element.used()):
@@ -96,7 +96,7 @@ class Box:
 
 
 class VectorField:
-    """As many elements as symbols. Each is smooth inside the ranges."""
+    """A square system, with one element for each symbol. Each is smooth inside the ranges."""
 
     def __init__(self, elements: Sequence[Element], names: Sequence[str]) -> None:
         self._names = names
@@ -108,7 +108,7 @@ class VectorField:
             return Box({name: ball(point[name], {}) for name in self._names})
 
     def far_from_zero(self, box: Box) -> int | None:
-        """The number of an element that is not 0 on the box, if one is seen."""
+        """The index of a component whose ball on the box excludes 0, if there is one."""
         with working_precision(_PRECISION):
             values = (ball(value, box.balls) for value in self.values)
             return next((k for k, value in enumerate(values) if value > 0 or value < 0), None)
@@ -142,7 +142,7 @@ class VectorField:
 
 
 def _middle(value: arb) -> Fraction | None:
-    """None unless it is finite and of a moderate size."""
+    """The ball's midpoint as a rational, or None unless it is finite and of a moderate size."""
     if not value.is_finite() or not abs(value) < 2**_PRECISION:
         return None
     scaled = (value.mid() * 2**_PRECISION).floor().mid()

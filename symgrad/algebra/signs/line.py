@@ -1,4 +1,4 @@
-"""Exact work on intervals of the real line: meeting, cutting and joining them."""
+"""Exact operations on intervals of the real line: intersection, cutting and union."""
 
 import math
 from collections.abc import Sequence
@@ -57,7 +57,7 @@ def same_interval(first: Interval, second: Interval) -> bool:
 
 
 def cut(interval: Interval, points: list[Node]) -> list[Interval]:
-    """The points and the stretches between them, in order."""
+    """Partition the interval into these points and the intervals between them, in order."""
     pieces: list[Interval | None] = []
     low = None
     for point in sorted(points, key=cmp_to_key(compare)):
@@ -72,7 +72,7 @@ def cut(interval: Interval, points: list[Node]) -> list[Interval]:
 
 
 def joined(pieces: Sequence[Interval]) -> tuple[Interval, ...]:
-    """Pieces in order, with those that touch made one."""
+    """Merge the intervals that touch. They must be given in order."""
     merged: list[Interval] = []
     for piece in pieces:
         last = merged[-1] if merged else None

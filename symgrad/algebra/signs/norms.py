@@ -13,7 +13,7 @@ _MOST_NUMBERS = 3
 
 
 def signs_by_norm(poly: Poly, field: Field, ranges: Ranges, moving: int) -> Signs | None:
-    """Its zeros are among those of its norm, the product with its conjugates, which is rational.
+    """Sample between the zeros of the factor's norm, the rational product of its conjugates.
 
     `moving` is its one generator that has a symbol. None if the method does not apply.
     """

@@ -1,8 +1,14 @@
 """Which signs an element can take on its range.
 
-Every answer is a superset of the truth, so a small one is a proof and a large one is nothing.
-Each factor is signed by its roots, if it has one variable, or else on a box that holds every
-value its generators can take.
+Every answer is a superset of the true signs, so a small set is a proof and a large one says
+nothing. The element is factored. A factor in one variable is signed by real root isolation, and any
+other by Bernstein subdivision, on a box that holds every value of its generators.
+
+>>> from symgrad.algebra.scalars import Scalars
+>>> numbers = Scalars({"t": REALS})
+>>> p = numbers.evaluate(nodes.call("sigmoid", nodes.symbol("t")))
+>>> signs(p * (p - numbers.one))
+frozenset({-1})
 """
 
 from collections import Counter
@@ -112,7 +118,7 @@ def on_box(poly: Poly, field: Field, ranges: Ranges) -> tuple[Poly, Box]:
     box = {index: _span(field.generators[index], ranges) for index in moving}
     poly = field.current(poly)
     for group in {field.generators[index].shares for index in moving}:
-        # Break a stick, to take the cube onto the simplex of a softmax's shares.
+        # Stick-breaking maps the unit cube onto the simplex of a softmax's probabilities.
         present = [index for index in group if index in box]
         if len(present) > 1:
             images = {index: field.generator(index) for index in polynomials.variables(poly)}

@@ -1,4 +1,4 @@
-"""Exact signs for factors in two symbols, where a box is too coarse."""
+"""Exact signs in two symbols, by cylindrical decomposition, where a box is too coarse."""
 
 from collections.abc import Iterator
 
@@ -54,7 +54,7 @@ def critical_values(element: Element, name: str) -> Iterator[Node]:
 
 
 def breaks_along(element: Element, allowed: Signs, name: str) -> str | None:
-    """Another symbol, some value of which gives a wrong sign at each value of this one."""
+    """Return another symbol that can make the sign wrong at every value of `name`, or None."""
     field = element.field
     moving, rest = field.one, field.element(field.one.top, element.bottom)
     constant, factors = polynomials.factor(element.top)

@@ -1,4 +1,4 @@
-"""Signs in one symbol from a value and the slope beyond it, as for e^θ ≥ 1 + θ."""
+"""Signs in one symbol by the mean value theorem, as for e^θ ≥ 1 + θ."""
 
 from symgrad.algebra.field.elements import Element
 from symgrad.algebra.sign_sets import ANY_SIGN, NON_NEGATIVE, NON_POSITIVE, Signs
@@ -19,7 +19,7 @@ def signs_by_slope(element: Element, name: str) -> Signs:
 
 
 def _sign_at(element: Element, name: str, anchor: Node) -> int | None:
-    """The anchor may be an open end. The element is continuous up to there if no divisor is 0."""
+    """The sign at the anchor. At an open end, that is the limit's sign if no divisor is 0 there."""
     point = {name: anchor}
     if all(enclosure.sign_at(poly, element.field, point) for poly, _ in element.bottom_factors()):
         return witness.sign_at(element, point)
@@ -41,7 +41,7 @@ def _signs_around(element: Element, name: str, anchor: Node) -> Signs:
 def _signs_beyond(
     element: Element, name: str, part: Interval, anchor: Node, side: int, depth: int
 ) -> Signs:
-    """On an interval that ends at the anchor, and leaves it out."""
+    """The signs on an interval that has the anchor as an open end."""
     direct = signs(element, {**element.field.ranges, name: part})
     start = _sign_at(element, name, anchor)
     if len(direct) == 1 or not depth or start is None:

@@ -1,4 +1,7 @@
-"""The search for a real point where an element has a given sign. Each find is exact."""
+"""The search for a real point where an element has a given sign. Each find is exact.
+
+It tries simple points, then the roots along lines parallel to the axes, then seeded random points.
+"""
 
 import itertools
 import math
@@ -25,7 +28,7 @@ _ODDS = [Fraction(q) ** side for q in (2, 3, 10, 100, 10**4) for side in (1, -1)
 _NUMBERS = [
     Fraction(q) * side for q in (1, 2, "1/2", 3, 10, "1/10", 100, 10**4) for side in (1, -1)
 ]
-_SHARES = [
+_FRACTIONS = [
     Fraction(q)
     for q in ("1/2", "1/4", "3/4", "1/10", "9/10", "1/100", "99/100", "1/10000", "9999/10000")
 ]
@@ -50,7 +53,9 @@ def candidates(interval: Interval, log_scale: int = 0) -> list[Node]:
         values = [*values, *logs] if values[0] is nodes.ZERO else [*logs, *values]
     values += [end for end in (low, high) if end is not None]
     if low is not None and high is not None and low.op == high.op == "number":
-        values += [nodes.number(low.value + (high.value - low.value) * share) for share in _SHARES]
+        values += [
+            nodes.number(low.value + (high.value - low.value) * fraction) for fraction in _FRACTIONS
+        ]
     elif low is not None and high is not None:
         lower = upper = line.inner_point(interval)
         for _ in range(4):
@@ -152,7 +157,7 @@ def either_side(element: Element) -> tuple[Point, ...]:
 
 
 def _along_lines(element: Element, options: dict[str, list[Node]]) -> Iterator[Point]:
-    """Each zero along an axis and a point between each two, which finds the thinnest region."""
+    """Yield the roots along some lines, and a point between each two, so thin regions are hit."""
     bases = list(itertools.islice(sample_points(options), 0, 40 * _LINES, 13))[:_LINES]
     # Thin regions often lie in a corner.
     order = cmp_to_key(compare)

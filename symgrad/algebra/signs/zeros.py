@@ -65,10 +65,10 @@ def inverted(generator: Generator, name: str, value: Node) -> Node | None:
     """The symbol's value at which its coordinate has this one, or None if there is none."""
     if generator.exponent is None:
         return value
-    is_share = generator.node.op == "sigmoid"
-    if not contains(Interval(nodes.ZERO, nodes.ONE if is_share else None), value):
+    is_sigmoid = generator.node.op == "sigmoid"
+    if not contains(Interval(nodes.ZERO, nodes.ONE if is_sigmoid else None), value):
         return None
-    odds = constant(nodes.div(value, nodes.sub(nodes.ONE, value)) if is_share else value).node()
+    odds = constant(nodes.div(value, nodes.sub(nodes.ONE, value)) if is_sigmoid else value).node()
     logit = nodes.ZERO if odds is nodes.ONE else nodes.call("log", odds)
     shift = polynomials.to_number(generator.exponent.get(nodes.ONE, fmpq(0)))
     slope = polynomials.to_number(generator.exponent[nodes.symbol(name)])

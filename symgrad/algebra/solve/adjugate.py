@@ -7,6 +7,12 @@ and nor does anything in b.
 
 N_n is computed too. That it is 0 proves (I − tP)·Σ N_k t^k = (Σ d_k t^k)·b as polynomials,
 however the d_k were found.
+
+>>> from flint import fmpq_mpoly_ctx
+>>> (c,) = fmpq_mpoly_ctx.get(("c",), "lex").gens()
+>>> rows = [{0: c**0, 1: -c, 2: c**0}, {0: -c, 1: c**0}]  # [A | b] for a cycle of two states
+>>> Adjugate(rows, wanted=[0, 1]).solve()
+(-c^2 + 1, {0: 1, 1: c})
 """
 
 import math
@@ -30,7 +36,7 @@ _FEW_VARIABLES = 4
 
 
 class Adjugate:
-    """For det A, and the numerators over it of the wanted unknowns."""
+    """Computes det A and, for each wanted unknown, its numerator in Cramer's rule."""
 
     def __init__(self, rows: Sequence[Row], wanted: Collection[int]) -> None:
         self._rows, self._size, self._wanted = rows, len(rows), wanted
@@ -48,7 +54,7 @@ class Adjugate:
         charge(terms * (3 * STEP + 8 * self._context.nvars()))
         self._factor = sum((w.term_content() for w in weights.values()), zero).term_content()
         self._entries = {place: weight / self._factor for place, weight in weights.items()}
-        # P, as a matrix of numbers for each monomial.
+        # P as a polynomial with matrix coefficients: a matrix of numbers for each monomial.
         self._layers: dict[Monomial, dict[Place, fmpq]] = {}
         monomials: dict[Powers, Monomial] = {}
         for place, entry in self._entries.items():
@@ -65,7 +71,7 @@ class Adjugate:
         self.words = 1 + self._size * self._scale.bit_length() // 64
 
     def work(self) -> int:
-        """An estimate, in the meter's units."""
+        """Estimate the work of `solve`, in the units of `runtime.work`."""
         products = self._size * len(self._entries)
         terms = self.points // (1 + min(self.variables, 3))
         return self._evaluation_work() + products * (
@@ -175,7 +181,7 @@ class Adjugate:
         return [self._integers.from_dict(table) for table in reversed(tables)]
 
     def _check(self, coefficients: dict[Powers, fmpz_poly]) -> None:
-        """At a point far from those that were used, which a fault in the bounds would miss."""
+        """Check the interpolation at a distant point, where a wrong degree bound would show."""
         far = tuple(1009 + 10 * axis**3 for axis in range(self.variables))
         charge(len(coefficients) * (STEP + self._size * self.words))
         found = sum(poly * math.prod(map(pow, far, at)) for at, poly in coefficients.items())

@@ -1,6 +1,9 @@
-"""The strongly connected components of a graph, and its reverse.
+"""The strongly connected components of a graph (Tarjan 1972), and its transpose.
 
 networkx has them too, but importing it, or building its graph, takes longer than a small solve.
+
+>>> list(blocks({"a": ["b"], "b": ["a", "c"], "c": []}))
+[['c'], ['a', 'b']]
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,7 +23,7 @@ def transposed(matrix: Mapping[str, Mapping[str, T]]) -> dict[str, dict[str, T]]
 
 
 def blocks(edges: Mapping[str, Iterable[str]]) -> Iterator[list[str]]:
-    """Each component after those that it leads to, by Tarjan's algorithm."""
+    """Yield the components in reverse topological order: each after those that it leads to."""
     charge(STEP * len(edges))
     order = {state: rank for rank, state in enumerate(edges)}
     finished = len(order)

@@ -1,8 +1,13 @@
-"""Integer polynomials in several variables, from their values at small whole numbers.
+"""Multivariate Newton interpolation on a lower set (Dyn and Floater 2014).
 
 The exponents that may occur form a lower set: lowering any entry of a member gives a member.
 Read as points, the members determine such a polynomial, and Newton's differences find it one
 variable at a time. The values are themselves polynomials, in one more variable.
+
+>>> values = {(k,): fmpz_poly([1 + k * k]) for k in range(3)}
+>>> interpolate(values)
+>>> values  # 1 + 0·x + 1·x²
+{(0,): 1, (1,): 0, (2,): 1}
 """
 
 import math
@@ -55,7 +60,7 @@ def interpolate(values: dict[Powers, fmpz_poly]) -> None:
     points, listed = list(values), list(values.values())
     axes = range(len(points[0]))
     # On a lower set, every axis must be differenced before any is expanded.
-    # A line of two needs no expanding, since 1 and x are both kinds of basis.
+    # Two points need no expanding, since the Newton and monomial bases both start with 1, x.
     for transform, shortest in ((_divide_differences, 2), (_expand, 3)):
         for axis in axes:
             if max(point[axis] for point in points) + 1 < shortest:

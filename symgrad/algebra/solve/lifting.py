@@ -1,7 +1,10 @@
-"""A·x = b over the integers, by Dixon's p-adic lifting.
+"""Solves A·x = b over the integers, by p-adic lifting (Dixon 1982).
 
-One inverse modulo a prime serves every right-hand side. A solution is guessed from its first
-digits, and returned only once it has been multiplied out exactly.
+One inverse modulo a prime serves every right-hand side. Rational reconstruction guesses a solution
+from its first digits, which is returned only once it has been multiplied out exactly.
+
+>>> IntegerSystem([{0: 2, 1: 1}, {0: 1, 1: 3}]).solve([1, 0])  # x = (3/5, −1/5)
+([3, -1], 5)
 """
 
 import math
@@ -19,7 +22,7 @@ _DIRECT_SIZE = 40
 
 class IntegerSystem:
     def __init__(self, rows: list[dict[int, int]]) -> None:
-        """The rows of an invertible matrix."""
+        """`rows` holds the non-zero entries of an invertible matrix, by column."""
         self._rows = [(list(row), list(row.values())) for row in rows]
         self._inverse = self._modular_inverse() if len(rows) > _DIRECT_SIZE else None
         # Solutions share most of a denominator, and knowing it halves the digits needed.
@@ -38,7 +41,7 @@ class IntegerSystem:
             return None
 
     def solve(self, right: list[int]) -> tuple[list[int], int]:
-        """Numerators, and their common denominator."""
+        """Return the solution's numerators, and their common denominator."""
         if self._inverse is None:
             return self._solve_directly(right)
         size, residual = len(right), right
@@ -98,7 +101,7 @@ def _fractions(residues: list[fmpz], modulus: fmpz, known: int) -> tuple[list[in
 
 
 def _short_fraction(residue: fmpz, modulus: fmpz, most_bits: int) -> tuple[fmpz, fmpz] | None:
-    """The first fraction in Euclid's algorithm whose two parts together have so few bits."""
+    """Rational reconstruction: the first fraction in Euclid's algorithm with so few bits."""
     last_top, top, last_bottom, bottom = modulus, residue, fmpz(0), fmpz(1)
     while top.bit_length() + bottom.bit_length() > most_bits:
         if not top:

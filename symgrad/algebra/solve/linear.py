@@ -3,6 +3,16 @@
 So I − W and each of its principal blocks is invertible on the whole range, and no pivot
 needs to be searched for or checked. The system is split into strongly connected components,
 and each gets the method that suits it (benchmarks/README.md).
+
+This is back substitution in the block triangular form (Duff, Erisman and Reid, Direct Methods for
+Sparse Matrices, 1986). A block of numbers goes to `rational_system`, and one with symbols to
+`minors` or `adjugate`.
+
+>>> field = Field({})
+>>> half = field.number(fmpq(1, 2))
+>>> values = solve(field, {"a": {"b": half}, "b": {"a": half}}, {"a": field.one, "b": field.zero})
+>>> values["a"].rational
+4/3
 """
 
 import itertools
@@ -36,7 +46,7 @@ def solve(field: Field, weights: Matrix, constants: Vector) -> Vector:
 
 
 def solve_weighted(field: Field, weights: Matrix, constants: Vector, start: Vector) -> Element:
-    """start·x alone."""
+    """Return only the inner product of `start` with the solution, which is often cheaper."""
     numbers, first = _as_numbers(weights), _as_numbers({"": start})
     if numbers is not None and first is not None:
         visits = RationalSystem(transposed(numbers)).solve(first[""])
@@ -79,13 +89,18 @@ def _solve(
     wanted: Collection[str],
 ) -> Vector:
     """The wanted unknowns. Others are found only if a later block reads them, and then dropped."""
-    home = {state: number for number, block in enumerate(ordered) for state in block}
+    block_of = {state: number for number, block in enumerate(ordered) for state in block}
     last_reader = {
-        to: number for state, number in home.items() for to in weights[state] if home[to] != number
+        to: number
+        for state, number in block_of.items()
+        for to in weights[state]
+        if block_of[to] != number
     }
     solved: Vector = {}
     for number, block in enumerate(ordered):
-        inner = {s: {to: w for to, w in weights[s].items() if home[to] == number} for s in block}
+        inner = {
+            s: {to: w for to, w in weights[s].items() if block_of[to] == number} for s in block
+        }
         known = {
             s: field.sum(
                 [constants[s], *(w * solved[to] for to, w in weights[s].items() if to in solved)]
@@ -161,7 +176,7 @@ def _by_determinants(field: Field, weights: Matrix, constants: Vector, wanted: l
 
 
 def _multipliers(weights: Matrix) -> tuple[dict[str, Denominator], dict[str, Denominator]]:
-    """What clears the denominators: one for each row, or else one for each column.
+    """The multipliers that clear the denominators: one for each row, or else for each column.
 
     A policy's denominator belongs to a row, and to a column once the matrix is transposed.
     """
@@ -177,7 +192,7 @@ def _multipliers(weights: Matrix) -> tuple[dict[str, Denominator], dict[str, Den
 
 
 def _method(rows: list[Row], wanted: list[int]) -> Expansion | Adjugate:
-    """Minors, unless an estimate of their work overtakes that of interpolation."""
+    """Choose expansion by minors, unless its estimated work exceeds that of interpolation."""
     expansion = Expansion(rows, wanted)
     counts, planned = expansion.products(), []
     for count in counts:

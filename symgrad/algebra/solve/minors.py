@@ -1,7 +1,12 @@
-"""Cramer's rule, by expansion in minors one row at a time.
+"""Cramer's rule, by Laplace expansion with memoised minors (Gentleman and Johnson 1976).
 
 It never divides, and always multiplies a minor by a single entry. A minor is named by its set
 of columns. Few sets arise when the matrix is small, or narrow as on a line, a ring or a tree.
+
+>>> from flint import fmpq_mpoly_ctx
+>>> a, b, c, d = fmpq_mpoly_ctx.get(("a", "b", "c", "d"), "lex").gens()
+>>> Expansion([{0: a, 1: b, 2: a**0}, {0: c, 1: d}], wanted=[0]).solve()  # b = (1, 0)
+(a*d - b*c, {0: d})
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -21,7 +26,7 @@ _ROWS_COMPARED = 3
 
 
 class Expansion:
-    """For det A, and the numerators over it of the wanted unknowns."""
+    """Computes det A and, for each wanted unknown, its numerator in Cramer's rule."""
 
     def __init__(self, rows: Sequence[Row], wanted: Collection[int]) -> None:
         self._rows, self._wanted = rows, wanted
@@ -37,7 +42,7 @@ class Expansion:
             closed &= ~supports[index]
 
     def _extensions(self, step: int, minors: Collection[int]) -> list[_Extension]:
-        """Those of the minors before this row that can lead to a result."""
+        """The ways to extend the minors by this row that can still lead to a result."""
         if step in self._planned:
             return self._planned[step]
         closed, spare, found = self._closed[step], self._spare, []
@@ -63,7 +68,7 @@ class Expansion:
             yield len(extensions)
 
     def solve(self) -> tuple[Poly, dict[int, Poly]]:
-        """Both up to one sign, which cancels."""
+        """Return the determinant and the numerators, up to a common sign that cancels."""
         size = len(self._rows)
         context = next(iter(self._rows[0].values())).context()
         minors, works = {0: context.constant(1)}, list[int]()
@@ -98,7 +103,7 @@ class Expansion:
         return minors[every ^ (1 << size)], numerators
 
     def _foresee(self, works: list[int]) -> None:
-        """While each row brings variables of its own, the work grows by a steady factor."""
+        """Give up early if the work, extrapolated at its present growth, exceeds the budget."""
         if len(works) <= _ROWS_COMPARED or works[-1] < _REPORTED_WORK:
             return
         growth = min(2.0, (works[-1] / max(1, works[-1 - _ROWS_COMPARED])) ** (1 / _ROWS_COMPARED))

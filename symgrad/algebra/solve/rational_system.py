@@ -1,7 +1,11 @@
-"""x = b + W·x over the rationals, for one matrix and several right-hand sides.
+"""Solves x = b + W·x over the rationals, for one matrix and several right-hand sides.
 
-The series in W converges, so no pivot is zero. States with few neighbours are eliminated one
-by one, which is all that a chain, a tree or a line needs. The rest are solved together.
+The series in W converges, so no pivot is zero. Sparse Gaussian elimination removes the states that
+cause little fill-in (Markowitz 1957), which is all that a chain or a tree needs. The rest are
+solved together in `lifting`.
+
+>>> dict(RationalSystem({"a": {"b": fmpq(1, 2)}, "b": {"a": fmpq(1, 2)}}).solve({"a": fmpq(1)}))
+{'a': 4/3, 'b': 2/3}
 """
 
 import math
@@ -23,7 +27,7 @@ _ZERO = fmpq(0)
 
 
 class Solution(Mapping[str, fmpq]):
-    """Values times one large denominator. Cancelling it is slow, so that waits until needed."""
+    """Values over one large common denominator. Each is reduced only when it is asked for."""
 
     def __init__(self, scaled: dict[str, fmpq], scale: fmpz) -> None:
         self.scaled, self.scale = scaled, scale
@@ -81,11 +85,11 @@ class RationalSystem:
         for state in entries:
             if state not in self._columns:
                 self._columns[state] = self._solve({state: fmpq(1)})
-        shares = {state: value / self._columns[state].scale for state, value in entries.items()}
-        scale = fmpz(math.lcm(*(int(share.q) for share in shares.values())))
+        multiples = {state: value / self._columns[state].scale for state, value in entries.items()}
+        scale = fmpz(math.lcm(*(int(multiple.q) for multiple in multiples.values())))
         total = dict.fromkeys(self.weights, _ZERO)
-        for state, share in shares.items():
-            times = share * scale
+        for state, multiple in multiples.items():
+            times = multiple * scale
             charge(len(total) * (STEP // 4 + times.height_bits() // 8))
             for other, value in self._columns[state].scaled.items():
                 total[other] += times * value
