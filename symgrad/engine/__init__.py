@@ -1,1 +1,1 @@
-"""From a formula to its value: lowering, unfolding, cases and the readings."""
+"""From a formula to its value: lowering, unfolding, case splits and the interpreters."""

@@ -1,4 +1,4 @@
-"""Takes apart a step quantity that reads means over a group or a batch."""
+"""Splits a step quantity that contains means over a group or a batch of episodes."""
 
 from fractions import Fraction
 from typing import NamedTuple
@@ -14,8 +14,8 @@ Linear = list[tuple[Node | None, Node]]
 _SCALING = ("neg", "div", "ahead", "discounted", "behind", "trace", "at_start")
 
 
-class Shares(NamedTuple):
-    """The parts of a mean that come from the first episode, its prompt's others, and the rest."""
+class Fractions(NamedTuple):
+    """The fractions of a mean that come from the first episode, its prompt's others, the rest."""
 
     own: Fraction
     same_prompt: Fraction
@@ -26,11 +26,11 @@ def has_means(node: Node) -> bool:
     return bool(node.open_ops & OVER_EPISODES)
 
 
-def shares_of(mean: Node, sampling: Sampling) -> Shares:
+def fractions_of(mean: Node, sampling: Sampling) -> Fractions:
     group = sampling.group or 1
     size = group * (sampling.prompts or 1) if mean.op == "batch_mean" else group
     tied = 1 if sampling.prompts is None else group
-    return Shares(Fraction(1, size), Fraction(tied - 1, size), Fraction(size - tied, size))
+    return Fractions(Fraction(1, size), Fraction(tied - 1, size), Fraction(size - tied, size))
 
 
 def linear_in_means(node: Node) -> Linear | None:

@@ -47,7 +47,7 @@ class Cases(Generic[T]):
 
 
 def by_cases(model: Model, formulas: Sequence[Node], job: Callable[[ClosedReading], T]) -> Cases[T]:
-    """The job's result in each case. `results_at_one` covers γ = 1, if this leaves it out."""
+    """The job's result in each case. If this leaves out γ = 1, use `results_at_one` for it."""
     model = with_symbols(model, formulas)
     try:
         return Cases(model, _split(model, formulas, job))
@@ -61,14 +61,14 @@ def by_cases(model: Model, formulas: Sequence[Node], job: Callable[[ClosedReadin
 
 
 def ignores_relations(model: Model, formulas: Sequence[Node]) -> bool:
-    """Whether a reading of the formulas has treated related exponentials as unrelated."""
+    """Whether evaluating the formulas has treated related exponentials as unrelated."""
     reading = ClosedReading.of(with_symbols(model, formulas), formulas)
     readings = reading, on_numbers(reading, formulas)
     return model.as_written and any(each.scalars.ignores_relations for each in readings)
 
 
 def relating_if_needed(model: Model, formulas: Sequence[Node], job: Callable[[Model], T]) -> T:
-    """The job's result with shares as written or, if that is undecided, with them related."""
+    """Run the job with unrelated softmaxes. If that is undecided, use their relations too."""
     try:
         return job(model)
     except Undecided:

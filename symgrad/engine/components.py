@@ -1,4 +1,4 @@
-"""The components that a formula writes and then passes over, which must be defined too.
+"""Finds the components that a formula writes and then discards, which must be defined too.
 
 `vector(1/s, 1)[t]` has no value at s = 0, just as `0*(1/s)` has none, although lowering keeps only
 the component that is asked for.
@@ -24,7 +24,7 @@ def passed_over(formula: Node, shapes: Shapes) -> Iterator[Node]:
             continue
         seen.add(node)
         if node.op in EXPECTATIONS or node.op == "limit":
-            # What stands inside is read only at some steps, or beside some point.
+            # What stands inside is evaluated only at some steps, or only near the limit point.
             whole = nodes.rewrite(node, lambda part: _with_the_others(part, shapes))
             if whole is not node:
                 yield whole
@@ -56,7 +56,7 @@ def may_fail_in_one_component(formula: Node, shapes: Shapes) -> bool:
 
 
 def _restricted(node: Node) -> tuple[Node, ...]:
-    """The arguments that an operation does not take every value of."""
+    """The arguments on which an operation is partial, such as a divisor."""
     if node.op == "div":
         return node.args[1:]
     if node.op == "pow" and node.exponent >= 0:

@@ -23,7 +23,7 @@ def _times(*factors: Node) -> Node:
 
 
 def _guarded(origin: Node, op: str, *args: Node) -> Node:
-    """A node that can fail, and then blames what the user wrote for `origin`."""
+    """A node that can be undefined. Its error then points at what the user wrote for `origin`."""
     return Node(op, args, origin.data)
 
 
@@ -45,7 +45,7 @@ def _power(node: Node, slope: Node, _: Node) -> Node:
     return _times(node.args[1], lower, slope)
 
 
-def _share(node: Node, *slopes: Node) -> Node:
+def _softmax(node: Node, *slopes: Node) -> Node:
     average = add(*(_times(Node("softmax", node.args, k), slope) for k, slope in enumerate(slopes)))
     return mul(node, sub(slopes[node.share], average))
 
@@ -81,7 +81,7 @@ _RULES: Rules[Callable[..., Node]] = Rules(
         "exp": lambda node, slope: mul(node, slope),
         "log": _log,
         "sigmoid": lambda node, slope: mul(node, sub(ONE, node), slope),
-        "softmax": _share,
+        "softmax": _softmax,
         "sqrt": lambda node, slope: _guarded(node, "div", slope, mul(nodes.number(2), node)),
         "positive": lambda _, slope: slope,
         "abs": lambda node, slope: call("by_sign", node.args[0], neg(slope), ZERO, slope),

@@ -1,7 +1,12 @@
-"""Rewrites a formula into the few scalar operations that the readings know.
+"""Lowering: rewrites a formula into the few scalar operations that the interpreters know.
 
 What is left is in `operations.LOWERED`. Inside an `E`, `partial` then stands only on a leaf,
 and nothing looks back unless whole episodes must be listed.
+
+>>> from symgrad.syntax.text import text
+>>> formula = nodes.mean(nodes.call("total", Node("psi")))
+>>> text(Lowering(nodes.GAMMA, ["theta"]).lower(formula, "theta"))
+'E(discounted(partial(pi, theta)/positive(pi), 1))'
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -53,7 +58,7 @@ class Lowering:
         return Lowered(self.part(formula, index, inside=False))
 
     def part(self, node: Node, index: str | None, inside: bool) -> Node:
-        """The same for a part of a formula. `inside` says that an expectation encloses it."""
+        """Lower a subtree. `inside` says whether an expectation encloses it."""
         key = (node, index if node.ops & _MAKE_VECTORS else None, inside)
         if key not in self._lowered:
             self._lowered[key] = _RULES[node.op](self, *key)
@@ -176,7 +181,7 @@ def _solve(lowering: Lowering, node: Node, index: str | None, _: bool) -> Node:
 def _row(lowering: Lowering, matrix: Node, row: str) -> list[Node]:
     """In a Fisher matrix, an entry is 0 unless one state has both of its parameters.
 
-    The diagonal is always read, and is undefined if any entry is.
+    The diagonal is always evaluated, and is undefined if any entry is.
     """
     names = lowering.parameters
     kept = set(names)

@@ -3,10 +3,18 @@
 Each quantity is a sum of terms past·future. At step 0 the past is empty, so an expectation needs
 only the futures. Under a sum over time a past is traded for a sum the other way, as a trace of
 scores times δ becomes each score times a discounted sum of δ. All of this holds episode by
-episode, wherever the sums converge, so it serves every reading.
+episode, wherever the sums converge, so it serves every interpreter.
 
 A past is kept in its mirror image, with `ahead` for `behind` and `discounted` for `trace`. Then
 `unfold` takes both kinds apart, and each rule for looking back is one for looking ahead, mirrored.
+
+This generalises the equivalence of the backward and forward views of eligibility traces (Sutton and
+Barto, Reinforcement Learning, 2018, chapter 12).
+
+>>> from symgrad.syntax.parser import formula_vocabulary, parse
+>>> from symgrad.syntax.text import text
+>>> text(at_step_zero(parse("discounted(behind(V)*R, 1)", formula_vocabulary([], []))))
+'discounted(V*ahead(R), 1)'
 """
 
 from collections.abc import Callable, Iterable
@@ -91,7 +99,7 @@ def _shifted_to_the_present(terms: _Separated) -> Node:
 
 
 def _by_start(node: Node) -> dict[Product, Node]:
-    """The quantity as a sum of terms: factors that are read at step 0, and the rest."""
+    """Split into terms, as a map from factors evaluated at step 0 to the rest of their term."""
     if "at_start" not in node.open_ops:
         return {(): node}
     if (unwrapped := _same_at_every_step(node)) is not None:

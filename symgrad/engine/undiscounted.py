@@ -69,7 +69,7 @@ def _faces(model: Model) -> list[Model]:
 
 
 def _diverges_throughout(part: Model, formulas: Sequence[Node], series: Series | None) -> bool:
-    """True proves it. Raises NeedsCases where a move or the weight's size changes in the part."""
+    """True proves that the series diverges on all of this part. May raise NeedsCases."""
     if series is None:
         return False
     reading = ClosedReading.of(part, formulas)

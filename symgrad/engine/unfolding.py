@@ -1,8 +1,16 @@
-"""Splits a step quantity into what is read now and what is left for the next step.
+"""Derives the Bellman equation of a step quantity, by splitting it into now and later.
 
 With discounted(x, c) = x + c·ahead(discounted(x, c)), every product becomes a sum of terms
 now·ahead(later). Each `later` is simpler than the product, or is the product itself with a
-weight that is read now. So only finitely many arise, and each costs at most one linear solve.
+weight of the present step. So only finitely many arise, and each costs at most one linear solve.
+
+This is first-step analysis. For the square of the return it gives the equation of the second moment
+(Sobel 1982), G² = R² + 2γR·ahead(G) + γ²·ahead(G²):
+
+>>> from symgrad.syntax.text import text
+>>> G = nodes.call("discounted", Node("R"), nodes.GAMMA)
+>>> {len(later): text(now) for later, now in unfold((G, G)).items()}
+{0: 'R*R', 1: 'R*gamma + gamma*R', 2: 'gamma*gamma'}
 """
 
 from collections.abc import Callable
@@ -71,7 +79,7 @@ def product_of(*factors: Node) -> Product:
 
 @job_cache(maxsize=8192)
 def unfold(product: Product) -> Terms:
-    """For each later product, the factor that is read now. Do not change the result."""
+    """Map each later product to its factor at the present step. Do not mutate the result."""
     terms: Terms = {(): ONE}
     for factor in product:
         others = _unfold(factor)
@@ -121,7 +129,7 @@ def _discounted(node: Node) -> Terms:
     return _collect([*unfold(product_of(term)).items(), *carried])
 
 
-# Any other operation on what lies ahead is read from listed episodes.
+# Any other operation on what lies ahead needs enumerated episodes.
 _RULES: Rules[Callable[[Node], Terms]] = Rules(
     "unfolding",
     operations.ARITHMETIC | (OVER_TIME & operations.LOWERED) - LOOK_BACK,

@@ -1,4 +1,4 @@
-"""Rigorous bounds that keep a comparison's two sides apart. Importing this module imports SciPy."""
+"""Refutes a comparison by disjoint intervals around its sides. Importing this imports SciPy."""
 
 import math
 from collections.abc import Iterable, Sequence

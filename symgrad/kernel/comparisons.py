@@ -1,4 +1,4 @@
-"""Every claim on one model comes down to this: some elements keep to some signs."""
+"""Reduces a claim on one model to sign conditions on differences of scalar formulas."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ Index = tuple[str, ...]
 
 class SignCheck(NamedTuple):
     ruling: Ruling
-    # One that breaks the condition, or two between which the element is zero.
+    # One point that breaks the condition, or two between which the element is zero.
     points: tuple[Point, ...] = ()
 
 
@@ -88,12 +88,12 @@ def ascent_claim(update: Node, gradient: Node) -> Node:
 
 
 def keeps_to(element: Element, allowed: Signs) -> bool:
-    """True proves that an element with no fixed parameter has no other signs on its ranges."""
+    """True proves that the element takes only allowed signs. It must have no fixed parameter."""
     return (not element and 0 in allowed) or (allowed != ZERO and signs(element) <= allowed)
 
 
 def keeps_to_by_slope(element: Element, allowed: Signs) -> bool:
-    """The same for an element in one symbol, by the mean value theorem."""
+    """As `keeps_to`, for an element in one symbol, by the mean value theorem."""
     on_a_line = len(element.symbols()) == 1 and allowed != ZERO
     return on_a_line and signs_by_slope(element, *element.symbols()) <= allowed
 

@@ -22,13 +22,13 @@ def require_every_component(reading: ClosedReading, claim: Node, witness: Point)
             try:
                 evaluate(reading.model.restricted(pinned(witness)), side)
             except InputError:
-                # Read on the whole range, the error says where it fails.
+                # Evaluated on the whole range, the error says where it fails.
                 closed_forms(reading, side)
                 raise
 
 
 def is_undefined(model: Model, formula: Node) -> bool:
-    """True proves that an operation fails outside every step, or at one that can be taken."""
+    """True proves that an operation is undefined, outside any expectation or at a possible step."""
     try:
         by_cases(model, [formula], lambda reading: closed_forms(reading, formula))
     except NoDerivative:

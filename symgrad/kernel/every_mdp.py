@@ -21,7 +21,7 @@ def about_every_mdp(claim: Node, limits: Ranges) -> Statement:
 
 
 def tables_in(claim: Node) -> set[str]:
-    """Those that the claim reads, or draws actions from."""
+    """The names of the tables that the claim evaluates, or draws actions from."""
     drawn = {node.policy.table for node in nodes.walk(claim)}
     return {*nodes.names_in("table", claim), *(name for name in drawn if name is not None)}
 

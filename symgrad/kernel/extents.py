@@ -1,4 +1,10 @@
-"""Bounds on a formula from its form alone, such as 0 < π ≤ 1. They hold wherever it is defined."""
+"""Bounds on a formula from its form alone, by interval arithmetic (Moore 1966).
+
+They start from facts such as 0 < π ≤ 1, and hold wherever the formula is defined.
+
+>>> print(Extents({}, nodes.ONE, starts_alive=True).of(nodes.mean(Node("pi"))).interval.text())
+(0, 1]
+"""
 
 import itertools
 import math
@@ -75,7 +81,7 @@ def _power(base: Extent, exponent: int) -> Extent:
 
 
 def _logarithm(extent: Extent) -> Extent:
-    """Only its sign is kept."""
+    """Bound a logarithm by its sign alone, since its ends would be irrational."""
     low, high = extent
     return Extent(
         End(Fraction(0), low == _ONE) if low.value >= 1 else _BOTTOM,
@@ -84,7 +90,7 @@ def _logarithm(extent: Extent) -> Extent:
 
 
 class Extents:
-    """For trees with no defined operation and no remark. Of a vector, they bound each component."""
+    """Bounds trees with no defined operation and no remark. A vector is bounded by component."""
 
     def __init__(self, ranges: Ranges, discount: Node, starts_alive: bool) -> None:
         self._ranges, self._discount, self._starts_alive = ranges, discount, starts_alive

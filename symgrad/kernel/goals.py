@@ -40,7 +40,7 @@ def model_of(statement: Statement) -> Model:
 
 
 class Goal:
-    """It speaks of every MDP, or of one model on ranges where no branch changes.
+    """A statement about every MDP, or about one model on ranges where no branch changes.
 
     A search and the rules share these values, so that checking a step costs little more.
     """
@@ -80,7 +80,7 @@ class Goal:
 
     @property
     def continuous(self) -> bool:
-        """True proves it of that formula, since a closed form's divisors are never 0."""
+        """True proves that `field` is continuous, since a closed form's divisors are never 0."""
         return bool(self.field.results) and not self.reading.on_kink(self.claim.args[0])
 
     @cached_property

@@ -40,7 +40,7 @@ _ALWAYS_DEFINED = _CONTINUOUS_BRANCHES | {
 
 
 def on_a_model(goal: Goal) -> Argument:
-    """Proves from the claim's form, from its components' or from their closed forms."""
+    """Prove the inequality from its form, from its components' forms, or from closed forms."""
     model, reading = goal.model, goal.reading
     _require_inner_products(goal.statement)
     for side in goal.claim.args:
@@ -73,7 +73,7 @@ def on_a_model(goal: Goal) -> Argument:
 
 
 def for_every_mdp(goal: Goal) -> Argument:
-    """Proves from the claim's form, and assumes a live start only if that is needed."""
+    """Prove the inequality from its form. A non-terminal start is assumed only if needed."""
     statement = goal.statement
     check_names(statement.claim)
     Shapes(statement.scope.parameters).compares_vectors(statement.claim)
@@ -110,7 +110,7 @@ def _without_branches(node: Node) -> Node:
 
 
 def _is_defined(node: Node, extents: Extents) -> bool:
-    """Whether it is so on every MDP that meets the hypotheses, given that its arguments are."""
+    """Whether the node has a value on every MDP that meets the hypotheses, if its arguments do."""
     if node.policy != OWN_POLICY:
         return False
     if node.op in _ALWAYS_DEFINED or (node.op == "pow" and node.exponent >= 0):
@@ -169,7 +169,7 @@ def _is_mean(node: Node) -> bool:
 
 
 def _is_positive(tree: Node, extents: Extents, strict: bool = False) -> bool:
-    """Whether it is at least 0, or above it, as a polynomial in parts within their extents."""
+    """Whether the tree is ≥ 0, or > 0 if strict, as a polynomial in its bounded subterms."""
     low = extents.of(tree).low
     if low.value > 0 or (low.value == 0 and not (strict and low.closed)):
         return True

@@ -11,7 +11,7 @@ from symgrad.syntax.node import Node
 
 
 def in_surprisals(model: Model, element: Element) -> Element:
-    """The element in new symbols h > 0, which takes all of its values where each h is −log π.
+    """Rewrite the element in new symbols h > 0, each of which stands for a surprisal −log π.
 
     A closed form writes log(1 − σ(θ)) as log σ(θ) − θ, which hides its sign.
     """

@@ -41,7 +41,7 @@ class Reduction(NamedTuple):
 
 
 def reduced(statement: Statement) -> Reduction:
-    """It assumes a live start only if that is needed."""
+    """Compare the two sides' normal forms. A non-terminal start is assumed only if needed."""
     check_names(statement.claim)
     progress("reducing both sides to their normal form")
     try:

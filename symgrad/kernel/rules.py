@@ -263,7 +263,7 @@ def signs_of_factors(goal: Goal) -> Finding:
 
 
 def signs_by_slopes(goal: Goal) -> Finding:
-    """The same, where a difference in one symbol may also be signed through its derivative."""
+    """As `signs_of_factors`, but a difference in one symbol may be signed by its derivative."""
 
     def holds(x: Comparison) -> bool:
         return any(way(goal.difference(x), x.allowed) for way in (keeps_to, keeps_to_by_slope))
@@ -272,7 +272,7 @@ def signs_by_slopes(goal: Goal) -> Finding:
 
 
 def signs_in_a_plane(goal: Goal) -> Finding:
-    """The same, by a cylindrical decomposition in two symbols."""
+    """Each difference has an allowed sign, by a cylindrical decomposition in two symbols."""
 
     def holds(x: Comparison) -> bool:
         return planar_signs(x.difference(goal.reading)) <= x.allowed
@@ -281,7 +281,7 @@ def signs_in_a_plane(goal: Goal) -> Finding:
 
 
 def signs_with_logarithms(goal: Goal) -> Finding:
-    """The same, given that the logarithm of a probability below 1 is negative."""
+    """Each difference has an allowed sign, given that log π < 0 for a probability π < 1."""
 
     def holds(x: Comparison) -> bool:
         return signs(in_surprisals(goal.model, x.difference(goal.reading))) <= x.allowed
@@ -340,7 +340,7 @@ def inner_product(statement: Statement) -> tuple[Node, ...]:
 
 
 def term_by_term(goal: Goal, premise: Finding) -> Finding:
-    """From f*g >= 0 in each component."""
+    """dot(f, g) >= 0 follows from f*g >= 0 in each component."""
     terms = nodes.call(">=", nodes.mul(*inner_product(goal.statement)), nodes.ZERO)
     is_shown = _says(premise, "proved", goal.statement.claiming(terms))
     _require(is_shown, "not every term was shown to be 0 or more")
@@ -349,14 +349,14 @@ def term_by_term(goal: Goal, premise: Finding) -> Finding:
 
 
 def equal_vectors(goal: Goal, premise: Finding) -> Finding:
-    """From f == g."""
+    """dot(f, g) >= 0 follows from f == g."""
     equality = goal.statement.claiming(nodes.call("==", *inner_product(goal.statement)))
     _require(_says(premise, "proved", equality), "the two vectors were not shown to be equal")
     return _on(_inherit(goal.statement, premise)(reason=Because.EQUAL_VECTORS), premise.scope)
 
 
 def parallel(statement: Statement, premise: Finding | Multiple) -> Finding:
-    """From an audit's finding that f is g, or g times a positive factor."""
+    """dot(f, g) >= 0 follows from an audit's finding that f is g times a positive factor."""
     equality = nodes.call("==", *inner_product(statement))
     about = premise.statement if isinstance(premise, Finding) else premise.of
     is_about = (
@@ -407,7 +407,7 @@ def smoothness(goal: Goal) -> Finding:
 
 
 def has_a_closed_form(goal: Goal) -> Finding:
-    """So is one that has a closed form, unless a branch changes just at the fixed parameters."""
+    """A formula with a closed form is continuous, unless a branch changes at a fixed parameter."""
     _require_claim(goal.statement, {"is_continuous"})
     _require(goal.continuous, "a branch changes at the fixed parameters")
     return _step(goal.statement, "proved", Because.WELL_DEFINED)()
@@ -606,7 +606,7 @@ def affirmed(statement: Statement) -> Statement:
 
 
 def other_symbols(scope: Scope) -> list[str]:
-    """Those that are free, and no parameters."""
+    """The symbols that are neither fixed nor parameters."""
     return [n for n, span in scope.ranges.items() if n not in scope.parameters and not span.point]
 
 
@@ -637,7 +637,7 @@ def differing_partials(asymmetric: Finding) -> Statement:
 
 
 def asymmetric_throughout(statement: Statement, asymmetric: Finding, differ: Finding) -> Finding:
-    """From a witness, and a proof of its `differing_partials`."""
+    """`never_gradient` follows from a witness, and a proof of its `differing_partials`."""
     is_shown = _says(differ, "proved", differing_partials(asymmetric))
     _require(is_shown and asymmetric.asked == affirmed(statement), "they may agree somewhere")
     assert asymmetric.witness is not None
@@ -647,7 +647,7 @@ def asymmetric_throughout(statement: Statement, asymmetric: Finding, differ: Fin
 
 
 def asymmetric_for_each(statement: Statement, asymmetric: Finding, region: Region) -> Finding:
-    """From a witness, and an empty region of the one other symbol for symmetric partials."""
+    """`never_gradient` follows if the partials agree at no value of the one other symbol."""
     is_about = region.statement.claim is asymmetric.claim and region.scope == asymmetric.scope
     is_empty = is_about and not region.intervals and not region.undecided
     is_whole = other_symbols(region.scope) == [region.symbol]

@@ -1,6 +1,6 @@
-"""Values at a point where the policy's shares are irrational, as they are for trained weights.
+"""Values at a point where the action probabilities are irrational, as for trained weights.
 
-An exact value there is as large as a closed form in all the shares, so bounds stand in for it.
+An exact value there is as large as a closed form in all of them, so bounds stand in for it.
 """
 
 from collections.abc import Callable
@@ -23,14 +23,14 @@ _EXACT_WORK_PER_SECOND = 2_000_000
 
 
 def is_irrational_point(reading: ClosedReading, formula: Node) -> bool:
-    """Whether every symbol is fixed, and some share of the policy is then not a fraction."""
+    """Whether every symbol is fixed, and some action probability is then irrational."""
     model = reading.model
     if not all(span.point for span in model.ranges.values()):
         return False
     scalars = on_numbers(reading, [formula]).scalars
-    shares = (share for row in model.policy.values() for share in row.values())
+    chances = (chance for row in model.policy.values() for chance in row.values())
     try:
-        return any(scalars.settle(scalars.evaluate(x)).rational is None for x in shares)
+        return any(scalars.settle(scalars.evaluate(x)).rational is None for x in chances)
     except (InputError, Undecided):
         return False
 

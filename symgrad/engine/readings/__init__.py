@@ -1,1 +1,1 @@
-"""The meanings of a lowered formula: closed forms, values at a point, and words."""
+"""Interpreters of lowered formulas: in closed form, at a point, in intervals and on every MDP."""

@@ -1,4 +1,4 @@
-"""What a reading asks of its numbers."""
+"""The protocol that an interpreter's numbers must meet."""
 
 from collections.abc import Sequence
 from typing import Protocol, Self, TypeVar

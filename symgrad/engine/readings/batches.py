@@ -1,4 +1,4 @@
-"""Expectations by listing episodes, and batches of them.
+"""Expectations by enumerating episodes, and multisets of them with multinomial weights.
 
 A batch is not listed in order. Episodes that its means cannot tell apart are of one kind, and
 only the number of each kind is drawn. With a reward of 0 or 1, a group of n has n + 1 outcomes.
@@ -19,7 +19,7 @@ from symgrad.syntax import node as nodes
 from symgrad.syntax.node import Node, Sampling
 from symgrad.syntax.operations import OVER_EPISODES, OVER_TIME
 
-# A reading's number, which must also have `times`, `key` and whole powers.
+# An interpreter's number, which must also have `times`, `key` and integer powers.
 Number = Any
 _Drawn = TypeVar("_Drawn", Episode, DrawnGroup)
 
@@ -34,7 +34,7 @@ class _Kind:
 
 
 class _Listing:
-    """What a reading has listed so far. The components of a vector share nearly all of it."""
+    """A cache of enumerated episodes and sums, which a vector's components reuse."""
 
     def __init__(self, reading: Reading[Number]) -> None:
         self._reading, self._alone = reading, Batch(reading, Counter(), Counter()).first
@@ -116,7 +116,7 @@ class _Listing:
                 yield _Kind(alike, reading.numbers.dot(terms[alike[0]]))
 
     def _classes(self, factor: Node, pool: Pool, of_the_first: bool) -> list[list[Episode]]:
-        """The pool's episodes, by what the factor reads from a batch's first, or from others."""
+        """Group the pool's episodes by what the factor uses of a batch's first, or others."""
         observed = list(dict.fromkeys(_observed(factor, of_the_first, later=False)))
         classes: dict[tuple[object, ...], list[Episode]] = {}
         for episode in pool.episodes:
@@ -152,13 +152,13 @@ def _is_defined_alike(own: Node, slopes: list[Node]) -> bool:
 
 
 def _stand_in(reading: Reading[Number], alike: list[Episode]) -> Episode:
-    """One episode for all of a class, with the probability of the class."""
+    """One representative episode for a class, with the probability of the whole class."""
     chance = reading.numbers.sum([episode.probability for episode in alike])
     return Episode(alike[0].steps, chance, alike[0].values)
 
 
 def _observed(node: Node, wanted: bool, later: bool) -> Iterator[tuple[Node | None, bool]]:
-    """What is read from an episode, and whether after step 0. Outside a mean, only if `wanted`."""
+    """Yield what the node uses of an episode, and whether after step 0. Means always count."""
     if not has_means(node):
         if wanted:
             yield node, later

@@ -1,7 +1,8 @@
-"""Rigorous bounds on the values and derivatives of smooth formulas at one point.
+"""The interval interpreter: rigorous bounds on smooth formulas and their derivatives at a point.
 
-All states are read at once, as arrays of balls. A vector is read whole, through its component
-EVERY. Importing this module imports SciPy.
+It is policy evaluation on arrays of balls, for all states at once, with the verified solves of
+`algebra/sparse.py`. The component EVERY gives a whole vector by reverse mode. `spans.py` has an
+example. Importing this module imports SciPy.
 """
 
 from collections.abc import Callable, Sequence
@@ -29,13 +30,13 @@ from symgrad.syntax.rules import Rules
 
 
 def layout_for(closed: ClosedReading, formulas: Sequence[Node]) -> Layout:
-    """Return the layout of all that these formulas can read."""
+    """Return the layout of the states that the formulas' policies can reach."""
     policies = dict.fromkeys([OWN_POLICY, *(node.policy for node in nodes.walk(*formulas))])
     return Layout(closed.dynamics, policies)
 
 
 class BoundsReading:
-    """Its values are asked for within `ball_arrays.precision`, and may raise NoBounds."""
+    """Use it inside `ball_arrays.precision`. Any value may raise NoBounds."""
 
     def __init__(self, closed: ClosedReading, layout: Layout, point: Point) -> None:
         self.model, self.layout = closed.model, layout
@@ -249,7 +250,7 @@ def _refused(*_: object) -> NoReturn:
     raise NoBounds("the formula has an operation that bounds do not cover")
 
 
-def _share(node: Node, logits: Sequence[Array]) -> Array:
+def _softmax(node: Node, logits: Sequence[Array]) -> Array:
     return logits[node.share].exp * total([logit.exp for logit in logits]).inverse
 
 
@@ -266,7 +267,7 @@ _OF_ARRAYS: Rules[Callable[[Node, Sequence[Array]], Array]] = Rules(
         "exp": lambda _, args: args[0].exp,
         "log": lambda _, args: args[0].log,
         "sigmoid": lambda _, args: (ONE + (-args[0]).exp).inverse,
-        "softmax": _share,
+        "softmax": _softmax,
         # The formula is smooth, so its argument is positive.
         "positive": lambda _, args: args[0],
     },

@@ -1,4 +1,10 @@
-"""Closed forms: the reading over rational functions."""
+"""The interpreter that gives closed forms: rational functions of γ and the action probabilities.
+
+>>> from symgrad import example
+>>> from symgrad.syntax.text import text
+>>> text(ClosedReading.of(example("figure1")._model).read(Node("J_gamma")).node())
+'gamma*sigmoid(theta1)*(1 - sigmoid(theta2))'
+"""
 
 import math
 from collections import Counter
@@ -44,7 +50,7 @@ class ClosedReading(Reading[Element]):
 
     @staticmethod
     def of(model: Model, formulas: Sequence[Node] = ()) -> "ClosedReading":
-        """A reading for these formulas and their parts, with what is known of the model."""
+        """Return an interpreter for these formulas and their parts. It is cached on the model."""
         return model.computed.get(_Readings, lambda: _Readings(model)).reading_for(formulas)
 
     def indices(self, formula: Node) -> Sequence[str | None]:
@@ -63,11 +69,11 @@ class ClosedReading(Reading[Element]):
         return self.value(self.lower(formula, index))
 
     def settled(self, formula: Node, index: str | None = None) -> Element:
-        """The same, with their values put in."""
+        """The value of a formula, with the values of the fixed parameters substituted."""
         return self.scalars.settle(self.read(formula, index))
 
     def on_kink(self, formula: Node) -> bool:
-        """Whether a formula that was read may have met a branch just where it changes."""
+        """Whether an evaluated formula may have met a branch exactly where it switches."""
         return self.scalars.on_kink and bool(in_primitives(formula).ops & KINKED)
 
     def derivative(self, node: Node) -> Element:
@@ -131,7 +137,7 @@ class ClosedReading(Reading[Element]):
         return limit_of(self.model, self.scalars, node, read)
 
     def apply_at(self, node: Node, args: Sequence[Element], step: Step) -> Element:
-        # Each score divides by π, and signing thousands of shares one by one is slow.
+        # Each score divides by π, and signing thousands of probabilities one by one is slow.
         if node.op == "positive" and node.args[0] is PI:
             chance = self.model.policy[step.state][step.action]
             if chance.op in ("softmax", "sigmoid") and args[0] is self.scalars.evaluate(chance):
@@ -182,10 +188,11 @@ def _is_sum_of_squares(node: Node) -> bool:
 
 
 class _Readings:
-    """The closed readings of one model.
+    """The cache of one model's closed-form interpreters.
 
     A formula's own exponentials shape the field, and its branches can leave it on a kink. So
-    formulas share a reading only if they agree in those, and no answer depends on an earlier one.
+    formulas share an interpreter only if they agree in those, and no answer depends on an earlier
+    one.
     """
 
     def __init__(self, model: Model) -> None:

@@ -1,4 +1,4 @@
-"""Whole episodes, and the value of a step quantity on one of them within its batch."""
+"""Enumerates whole episodes, and evaluates a step quantity on one of them within its batch."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ from symgrad.syntax.rules import Rules
 class Episode:
     steps: tuple[Step, ...]
     probability: Element
-    # Of the step quantities that need no other episode, by time.
+    # A cache, by quantity and time, of the values that depend on no other episode.
     values: dict[tuple[Node, int], Element] = field(default_factory=dict)
 
 
@@ -118,8 +118,8 @@ class Batch:
 
     def average(self, counted: list[tuple[Element, int]]) -> Element:
         size = sum(count for _, count in counted)
-        shares = [value.times(to_fmpq(Fraction(count, size))) for value, count in counted]
-        return self.reading.numbers.sum(shares)
+        terms = [value.times(to_fmpq(Fraction(count, size))) for value, count in counted]
+        return self.reading.numbers.sum(terms)
 
 
 class Group:

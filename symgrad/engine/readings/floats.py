@@ -35,7 +35,7 @@ def numerically(
     return visit(in_primitives(root))
 
 
-def _share(floats: _Floats, node: Node, *logits: Any) -> Any:
+def _softmax(floats: _Floats, node: Node, *logits: Any) -> Any:
     return 1 / sum(floats.library.exp(logit - logits[node.share]) for logit in logits)
 
 
@@ -55,6 +55,6 @@ _RULES: Rules[Callable[..., Any]] = Rules(
         "log": lambda floats, _, x: floats.library.log(x),
         "sqrt": lambda floats, _, x: floats.library.sqrt(x),
         "sigmoid": lambda floats, _, x: 1 / (1 + floats.library.exp(-x)),
-        "softmax": _share,
+        "softmax": _softmax,
     },
 )

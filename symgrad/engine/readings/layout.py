@@ -1,4 +1,4 @@
-"""A model's states, actions and outcomes in numbered lists, for readings that work on arrays."""
+"""A model's states, actions and outcomes as index arrays, for the interval interpreter."""
 
 from collections.abc import Collection
 
@@ -58,6 +58,6 @@ class Steps:
 
     @cached_property
     def from_states(self) -> Pattern:
-        """The same from each state."""
+        """The pattern from each state to the next state, with an entry for each onward outcome."""
         rows = self.state_of_action[self.action_of_onward]
         return Pattern(rows, self._next_states, self.state_count, self.state_count)

@@ -1,8 +1,15 @@
-"""The solution of least norm of a linear system, which may be singular.
+"""The minimum-norm solution of a linear system that may be singular, as for a natural gradient.
 
 For a symmetric A, let x^n + c₁·x^(n−1) + … be its characteristic polynomial, and c_r its last
 coefficient that is not 0. Then A has rank r exactly where c_r is not 0, and on its range it has the
 inverse −(A^(r−1) + c₁·A^(r−2) + … + c_(r−1))/c_r. So one sign shows that the rank is constant.
+
+This is the pseudoinverse by the Cayley–Hamilton theorem (Decell 1965).
+
+>>> numbers = Scalars({})
+>>> entries = [numbers.field.number(k) for k in (1, 1, 1, 1, 2, 2)]  # x + y = 2, twice
+>>> [x.rational for x in least_norm(numbers, entries, size=2)]
+[1, 1]
 """
 
 from collections.abc import Sequence
@@ -33,7 +40,7 @@ def least_norm(numbers: Scalars, entries: Sequence[Element], size: int) -> _Vect
 
 
 def _by_blocks(numbers: Scalars, entries: Sequence[Element], size: int) -> _Vector:
-    """A tabular policy's Fisher matrix has a block for each state."""
+    """Solve each diagonal block alone. A tabular policy's Fisher matrix has one for each state."""
     *matrix, target = (list(entries[k : k + size]) for k in range(0, len(entries), size))
     linked = {
         str(i): [str(j) for j in range(size) if matrix[i][j] or matrix[j][i]] for i in range(size)

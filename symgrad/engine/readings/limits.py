@@ -1,4 +1,4 @@
-"""Limits in one symbol, from closed forms that hold beside the point.
+"""Limits in one symbol, by L'Hôpital's rule on closed forms that hold near the point.
 
 The symbol is bound, so it has its declared range however the question narrows or fixes it. The
 numerator and the denominator are differentiated until the denominator is not 0 at the point.
@@ -75,7 +75,7 @@ def _closure(span: Interval) -> Interval:
 def _beside(
     model: Model, node: Node, side: Interval, direction: int, read: Callable[[Model], Element]
 ) -> Element:
-    """The closed form on some stretch that ends at the point."""
+    """The closed form on some interval that ends at the point."""
     name = node.args[1].name
     failure: SymgradError = InputError()
     for stretch in _stretches(side, node.args[2], direction):

@@ -1,8 +1,14 @@
 """The stationary distribution and the differential values of a continuing task.
 
 Each comes from a solve in which one state of a recurrent class is cut off. That state is reached
-from every other, so the series converges. Nothing asks for powers of P to settle, so periodic
-chains count.
+from every other, so the series converges. The stationary distribution is the normalised count of
+visits between two returns to it (Norris, Markov Chains, 1997, section 1.7). Powers of P need not
+converge, so periodic chains are allowed.
+
+>>> from symgrad import MDP
+>>> ring = MDP(start="a", transitions={"a": {"go": "b"}, "b": {"go": {"a": 0.5, "b": 0.5}}})
+>>> ring.evaluate('stationary["a"]')
+1/3
 """
 
 from collections.abc import Iterable
@@ -21,7 +27,7 @@ T = TypeVar("T", bound=Number)
 
 
 class Solver(Protocol[T]):
-    """The part of a reading that is needed here."""
+    """The part of an interpreter that long-run averages need."""
 
     dynamics: Dynamics
     numbers: Numbers[T]
@@ -40,11 +46,11 @@ class LongRun(Generic[T]):
         self._reading, self._numbers, self._policy = reading, reading.numbers, policy
         self._chain = chain_of(reading.dynamics, policy)
         self._differential: dict[str, T] = {}
-        # The share of time in each recurrent state. Other states have none.
-        self.shares = self._shares()
+        # The stationary probability of each recurrent state. That of a transient state is 0.
+        self.stationary = self._stationary()
 
     def average(self, product: Product) -> T:
-        # It must have a value in the states that are left for good, too.
+        # It must have a value in the transient states too.
         return self._weighted(self._reading.means(product, self._policy, self._chain.states))
 
     def differential_value(self, state: str) -> T:
@@ -54,13 +60,15 @@ class LongRun(Generic[T]):
         return self._differential[state]
 
     def _weighted(self, values: dict[str, T]) -> T:
-        return self._numbers.dot([(share, values[state]) for state, share in self.shares.items()])
+        return self._numbers.dot(
+            [(probability, values[state]) for state, probability in self.stationary.items()]
+        )
 
     def _moves_among(self, states: list[str], targets: Iterable[str]) -> dict[str, dict[str, T]]:
         kept, rows = set(targets), self._reading.matrix(ONE, self._policy, states)
         return {s: {to: x for to, x in row.items() if to in kept} for s, row in rows.items()}
 
-    def _shares(self) -> dict[str, T]:
+    def _stationary(self) -> dict[str, T]:
         numbers, found = self._numbers, {}
         for members, chance in zip(self._chain.classes, self._class_chances(), strict=True):
             # The visits to each state between two visits to the first.
@@ -73,7 +81,7 @@ class LongRun(Generic[T]):
         return found
 
     def _class_chances(self) -> list[T]:
-        """The probability of settling in each class."""
+        """The probability of absorption into each recurrent class."""
         numbers, (states, classes) = self._numbers, self._chain
         if len(classes) == 1:
             return [numbers.one]

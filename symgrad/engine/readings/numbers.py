@@ -1,8 +1,8 @@
-"""Values and derivatives where parameters are fixed, with those parameters as plain numbers.
+"""The interpreter for fixed parameters, which it treats as plain numbers.
 
-The closed reading keeps a fixed parameter as a variable, which is hopeless on a large model. Here
-the slope of an expression of the model is a tree, and any other comes from a tape. What neither
-can give is asked of the closed reading after all.
+The closed-form interpreter keeps a fixed parameter as a variable, which is hopeless on a large
+model. Here an entry of the model is differentiated symbolically, and anything else by reverse mode
+(`algebra/tape.py`). What neither can give falls back on closed forms.
 """
 
 from collections.abc import Iterable, Sequence
@@ -28,7 +28,7 @@ from symgrad.syntax.operations import KINKED, LEAVES, NUMERIC
 
 
 def on_numbers(reading: ClosedReading, formulas: Sequence[Node]) -> ClosedReading:
-    """A reading with the same values at the fixed parameters, and none nearby.
+    """Return an interpreter that agrees with this one at the fixed parameters, and only there.
 
     It serves to evaluate and to compare. A claim about a neighbourhood needs the one given.
     """
@@ -48,7 +48,7 @@ class NumbersReading(ClosedReading):
         self._kept: dict[str | None, bool] = {}
 
     def keeps_every_move(self, formulas: Sequence[Node]) -> bool:
-        """Whether no probability is 0 at the point alone. Its move would still have a slope."""
+        """Whether no probability is 0 only at this point. Dropping it would lose its derivative."""
         tables = {node.policy.table for node in nodes.walk(*formulas)}
         for table in tables - self._kept.keys():
             self._kept[table] = all(map(self._is_kept, set(_probabilities(self.model, table))))
@@ -131,13 +131,13 @@ class _TapedReading(Reading[Taped]):
 
 
 def _probabilities(model: Model, table: str | None) -> Iterable[Node]:
-    """Those of a behaviour policy, or else those of the model itself."""
+    """The probabilities of a behaviour policy's table, or else all those of the model."""
     if table is not None:
         return model.functions[table].values()
     actions = (moves for row in model.transitions.values() for moves in row.values())
     moves = (move.probability for listed in actions for move in listed)
-    shares = (share for row in model.policy.values() for share in row.values())
-    return [*model.start.values(), *moves, *shares]
+    chosen = (chance for row in model.policy.values() for chance in row.values())
+    return [*model.start.values(), *moves, *chosen]
 
 
 def _as_expression(model: Model, node: Node, step: Step | None) -> Node:

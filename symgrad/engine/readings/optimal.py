@@ -1,4 +1,9 @@
-"""V_star: the best V_γ over all policies, by policy iteration on closed forms."""
+"""Optimal values V*, by policy iteration on closed forms (Howard 1960).
+
+>>> from symgrad import example
+>>> example("figure1").evaluate('V_star["s1"]')
+γ
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -47,7 +52,7 @@ def can_last_for_ever(dynamics: Dynamics, states: Iterable[str], anywhere: bool 
 def optimal_values(dynamics: Dynamics, states: Sequence[str]) -> dict[str, Element]:
     """The values of a policy that no action improves, on states that lead to no other.
 
-    It asks for cases where that policy changes.
+    Raises NeedsCases if the optimal policy changes within the ranges.
     """
     model, numbers = dynamics.model, dynamics.numbers
     rows = {state: model.transitions[state] for state in states}

@@ -1,4 +1,4 @@
-"""Exact values and derivatives at one point, with no closed form."""
+"""The interpreter for exact values and derivatives at one point, on Taylor-mode jets."""
 
 import random
 from collections.abc import Iterable, Iterator, Sequence

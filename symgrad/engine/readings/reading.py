@@ -1,4 +1,9 @@
-"""The value of a lowered formula on one model, over any kind of number."""
+"""The base of the interpreters: exact policy evaluation on one model, generic in its numbers.
+
+`unfold` turns each mean into a Bellman equation m = b + W·m, which a subclass solves. A mean from
+the start can instead use the occupancy measure d₀·(I − W)⁻¹, which all components of a gradient
+have in common (Puterman, Markov Decision Processes, 1994, chapter 6). `closed.py` has an example.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -7,7 +12,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from symgrad.algebra.failures import Undefined
 from symgrad.algebra.solve.components import transposed
-from symgrad.engine.batch_means import Linear, has_means, linear_in_means, shares_of
+from symgrad.engine.batch_means import Linear, fractions_of, has_means, linear_in_means
 from symgrad.engine.lowering import PI, R
 from symgrad.engine.readings.arithmetic import Number, Numbers
 from symgrad.engine.readings.long_run import LongRun
@@ -27,7 +32,7 @@ _PLAIN = operations.LEAVES | operations.NUMERIC
 # The step quantities that are known once the state is, and once the action is.
 _OF_THE_STATE = frozenset({"V", "V_diff"})
 _OF_THE_ACTION = _OF_THE_STATE | {"Q", "Q_diff", "pi"}
-# Terms, in a form that can be a key.
+# `Terms` as a tuple, so that it is hashable.
 _Listed = tuple[tuple[Product, Node], ...]
 
 
@@ -35,7 +40,7 @@ T = TypeVar("T", bound=Number)
 
 
 class NeedsClosedForms(Undecided):
-    """A limit or a solve of a matrix was asked of a reading that has only values."""
+    """A limit or a matrix solve was asked of an interpreter that has only values at a point."""
 
 
 class Step(NamedTuple):
@@ -142,7 +147,7 @@ class Reading(ABC, Generic[T]):
         if quantity == "V_star":
             return self.optimal_value(state)
         if quantity == "stationary":
-            return self.long_run(OWN_POLICY).shares.get(state, numbers.zero)
+            return self.long_run(OWN_POLICY).stationary.get(state, numbers.zero)
         if quantity == "V_diff":
             return self.long_run(OWN_POLICY).differential_value(state)
         if action is not None:
@@ -224,7 +229,7 @@ class Reading(ABC, Generic[T]):
         return self.numbers.dot([(chance, means[state]) for state, chance in start.items()])
 
     def _by_moments(self, linear: Linear, sampling: Sampling) -> T | None:
-        """An expectation that is linear in a batch's means, from those over one episode.
+        """An expectation that is linear in a batch's means, from moments of a single episode.
 
         None if it would need the listed episodes of each prompt apart.
         """
@@ -244,8 +249,8 @@ class Reading(ABC, Generic[T]):
             if batch_mean is None:
                 terms.append(mean(coefficient))
                 continue
-            (averaged,), shares = batch_mean.args, shares_of(batch_mean, sampling)
-            own, same_prompt, apart = shares
+            (averaged,), fractions = batch_mean.args, fractions_of(batch_mean, sampling)
+            own, same_prompt, apart = fractions
             if len(self.model.start) == 1:
                 same_prompt, apart = Fraction(0), same_prompt + apart
             tied = given_the_prompt(coefficient, averaged) if same_prompt else numbers.zero
@@ -287,7 +292,7 @@ class Reading(ABC, Generic[T]):
     def _one_step(
         self, product: Product, terms: Terms, policy: Policy, states: list[str]
     ) -> dict[str, T]:
-        """The average over one step of every term but the product's own.
+        """The Bellman equation's constant: the one-step mean of each term but the product's own.
 
         Where the policy has none of the parameters that it is differentiated in, all components
         of a vector have the same terms. Sharing them saves a factor of the number of parameters.
@@ -355,7 +360,7 @@ class Reading(ABC, Generic[T]):
     def matrix(
         self, weight: Node, policy: Policy, states: Iterable[str]
     ) -> dict[str, dict[str, T]]:
-        """These rows of P with each move weighted, on the non-terminal states."""
+        """These rows of P on the non-terminal states, with each transition times the weight."""
         return {state: dict(self._row(weight, policy, state)) for state in states}
 
     def _row(self, weight: Node, policy: Policy, state: str) -> dict[str, T]:
@@ -379,7 +384,7 @@ class Reading(ABC, Generic[T]):
         return self._rows[weight, policy, state]
 
     def visits(self, weight: Node, policy: Policy) -> dict[str, T]:
-        """Σ_t weight^t Pr[S_t = s], for each state that can be reached."""
+        """The occupancy measure Σ_t weight^t Pr[S_t = s], for each reachable state."""
         if (weight, policy) not in self._visits:
             start = self.start()
             self.require_convergence(weight, policy, start)

@@ -1,4 +1,4 @@
-"""A proof that a formula is smooth on the whole range, with no closed form."""
+"""Proves a formula smooth on the whole range, by induction on its tree and with no solve."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -25,8 +25,8 @@ from symgrad.syntax.rules import Rules
 _LOCAL = operations.LEAVES | operations.NUMERIC | {"R", "pi", "table"}
 
 
-class _Episodes(NamedTuple):
-    """Those in which a part of a formula is read."""
+class _Context(NamedTuple):
+    """The context of a subformula: the model's interpreter, and the policy that draws episodes."""
 
     reading: ClosedReading
     policy: Policy
@@ -52,7 +52,7 @@ def is_smooth(reading: ClosedReading, formula: Node) -> bool:
     lowered = reading.lower(_with_one_term(formula, reading.model.parameters), index)
     try:
         return all(
-            _RULES[part.op](_Episodes(reading, policy), part) for part, policy in _parts(lowered)
+            _RULES[part.op](_Context(reading, policy), part) for part, policy in _parts(lowered)
         )
     except (InputError, Undecided):
         return False
@@ -85,19 +85,19 @@ def _parts(lowered: Node) -> Iterator[tuple[Node, Policy]]:
             pending += [(arg, inner) for arg in reversed(node.args)]
 
 
-def _converges(episodes: _Episodes, weight: Node, policy: Policy) -> bool:
-    # Two weights of the step may each be fine, and their product not.
+def _converges(context: _Context, weight: Node, policy: Policy) -> bool:
+    # Two step-dependent weights may each converge while their product diverges.
     if not weight.ops <= _LOCAL or weight.ops & STEP_OPS:
         return False
-    episodes.reading.require_convergence(weight, policy, episodes.states())
+    context.reading.require_convergence(weight, policy, context.states())
     return True
 
 
-def _value(episodes: _Episodes, node: Node) -> bool:
-    return _converges(episodes, episodes.reading.model.discount, node.policy)
+def _value(context: _Context, node: Node) -> bool:
+    return _converges(context, context.reading.model.discount, node.policy)
 
 
-def _mean(_: _Episodes, node: Node) -> bool:
+def _mean(_: _Context, node: Node) -> bool:
     linear = linear_in_means(node.args[0])
     if linear is None:
         return False
@@ -105,19 +105,19 @@ def _mean(_: _Episodes, node: Node) -> bool:
     return not any(map(needs_episodes, parts))
 
 
-def _average(episodes: _Episodes, node: Node) -> bool:
+def _average(context: _Context, node: Node) -> bool:
     """The recurrent classes are the same on the whole range, so the average does not jump."""
-    chain_of(episodes.reading.dynamics, node.policy)
+    chain_of(context.reading.dynamics, node.policy)
     return not needs_episodes(node.args[0])
 
 
-def _differential_value(episodes: _Episodes, node: Node) -> bool:
-    classes = chain_of(episodes.reading.dynamics, node.policy).classes
-    return node.policy == episodes.policy and len(classes) == 1
+def _differential_value(context: _Context, node: Node) -> bool:
+    classes = chain_of(context.reading.dynamics, node.policy).classes
+    return node.policy == context.policy and len(classes) == 1
 
 
-def _keeps_to(episodes: _Episodes, operand: Node, allowed: Signs) -> bool:
-    reading, model = episodes.reading, episodes.reading.model
+def _keeps_to(context: _Context, operand: Node, allowed: Signs) -> bool:
+    reading, model = context.reading, context.reading.model
     if not operand.ops <= _LOCAL:
         return False
     if not operand.open_ops & STEP_OPS:
@@ -125,15 +125,15 @@ def _keeps_to(episodes: _Episodes, operand: Node, allowed: Signs) -> bool:
     is_policy = operand is PI or (operand.op == "positive" and operand.args[0] is PI)
     return all(
         reading.scalars.signs(reading.local(operand, Step(state, action, outcome))) <= allowed
-        for state in episodes.states()
-        for action in reading.dynamics.choices(episodes.policy, state)
+        for state in context.states()
+        for action in reading.dynamics.choices(context.policy, state)
         if not (is_policy and _is_positive_alone(model.policy[state][action], model.ranges))
         for outcome in reading.dynamics.outcomes(state, action)
     )
 
 
 def _is_positive_alone(chance: Node, ranges: Ranges) -> bool:
-    """A field of its own signs one probability far sooner than one with a thousand generators."""
+    """Sign one probability in a small field, which is far quicker than in the model's own."""
     if chance.op in ("softmax", "sigmoid"):
         return True
     alone = Scalars({name: ranges[name] for name in nodes.names_in("symbol", chance)})
@@ -151,7 +151,7 @@ _ALWAYS = [
 ]
 
 # Whether an operation is smooth here, given that its arguments are.
-_RULES: Rules[Callable[[_Episodes, Node], bool]] = Rules(
+_RULES: Rules[Callable[[_Context, Node], bool]] = Rules(
     "smoothness",
     operations.LOWERED,
     {

@@ -1,4 +1,11 @@
-"""Bounds on each component of a smooth formula at a point. Importing this module imports SciPy."""
+"""Bounds on each component of a smooth formula at a point. Importing this module imports SciPy.
+
+>>> from symgrad import example
+>>> point = {"theta1": nodes.ZERO, "theta2": nodes.ZERO, "gamma": nodes.ONE}
+>>> low, high = spans_at(ClosedReading.of(example("figure1")._model), Node("J"), point)[None]
+>>> low <= Fraction(1, 4) <= high < low + Fraction(1, 10**9)
+True
+"""
 
 import itertools
 import math

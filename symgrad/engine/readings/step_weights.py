@@ -1,4 +1,4 @@
-"""Sums whose weight depends on the step.
+"""Sums over time whose weight depends on the step, such as an importance ratio.
 
 With M[c] for the matrix of moves weighted by c, the sum's mean solves a system in I − M[c]. That
 solve can succeed where the series diverges, so Σ M[|c|]^t must be shown to converge first.
@@ -66,7 +66,7 @@ class StepWeights:
                     constants[name] += chance * value
         found, block = convergence(numbers, sizes)
         if found is not Convergence.EVERYWHERE:
-            # The terms of a weight are sized apart, so this shows no divergence.
+            # Absolute values were taken term by term, so a failure does not prove divergence.
             states = list(dict.fromkeys(unknowns[int(name)][1] for name in block))
             sums = (part for part in nodes.walk(*first) if part.op == "discounted")
             weight = next(part.args[1] for part in sums if reads_other_steps(part.args[1]))
@@ -77,7 +77,7 @@ class StepWeights:
     def _terms(
         self, product: Product, policy: Policy, state: str
     ) -> Iterator[tuple[Element, Element, Product, str]]:
-        """For each step and term: its probability, what is read now, what is left, and where."""
+        """Yield (probability, present factor, later product, next state) for each step and term."""
         evaluate = self._numbers.evaluate
         for action, chance in self._dynamics.choices(policy, state).items():
             for outcome in self._dynamics.outcomes(state, action):
@@ -90,7 +90,7 @@ class StepWeights:
     def _sizes(
         self, weight: Node, policy: Policy, states: list[str], loosely: bool
     ) -> tuple[Matrix, bool]:
-        """M[|c|] or, loosely, a bound on it that needs no cases. And whether it is exact."""
+        """M[|c|], or if `loosely` a bound on it that needs no cases; and whether it is exact."""
         numbers, dynamics, exact = self._numbers, self._dynamics, True
         sizes: Matrix = {state: {} for state in states}
         for state, row in sizes.items():

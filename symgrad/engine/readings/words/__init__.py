@@ -1,1 +1,1 @@
-"""The reading of a formula on every finite MDP at once."""
+"""The interpreter for all finite MDPs at once. Start with `normal_form.py`."""

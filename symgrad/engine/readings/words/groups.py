@@ -1,4 +1,4 @@
-"""Expectations that are linear in a batch's means, as plain ones.
+"""Rewrites an expectation that is linear in a batch's means as expectations over one episode.
 
 A mean of y over n episodes is 1/n of the first episode's own y, and the rest. Given the first
 episode's start, the rest is independent of it. If it shares no prompt, it is so outright.
@@ -6,7 +6,7 @@ episode's start, the rest is independent of it. If it shares no prompt, it is so
 
 from collections.abc import Callable
 
-from symgrad.engine.batch_means import linear_in_means, shares_of
+from symgrad.engine.batch_means import fractions_of, linear_in_means
 from symgrad.engine.readings.words.monomials import NotCovered
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import Node, Policy, Sampling
@@ -25,12 +25,12 @@ def without_means(expectation: Node, vanishes: Callable[[Node, Policy], bool]) -
         if mean is None:
             terms.append(mean_of(coefficient))
             continue
-        (averaged,), shares = mean.args, shares_of(mean, expectation.sampling)
+        (averaged,), fractions = mean.args, fractions_of(mean, expectation.sampling)
         both = mean_of(nodes.mul(coefficient, averaged))
-        terms.append(nodes.mul(nodes.number(shares.own), both))
-        if not shares.same_prompt:
+        terms.append(nodes.mul(nodes.number(fractions.own), both))
+        if not fractions.same_prompt:
             apart = mean_of(coefficient), mean_of(averaged)
-            terms.append(nodes.mul(nodes.number(shares.independent), *apart))
+            terms.append(nodes.mul(nodes.number(fractions.independent), *apart))
         elif not any(vanishes(x, expectation.policy) for x in (coefficient, averaged)):
             raise NotCovered("a product of two means given the same prompt")
     return nodes.add(*terms)

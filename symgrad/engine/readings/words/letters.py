@@ -1,4 +1,9 @@
-"""Words, and the variables that stand for P in their gaps."""
+"""The generators of the noncommutative polynomials, and the resolvents between them.
+
+A word is a product of generators. Before each one stands a rational function of P, such as the
+resolvent (I − γP)⁻¹. It is written as 1/(1 − γ·x_k), where k is the generator's position from the
+right.
+"""
 
 from typing import NamedTuple
 
@@ -17,14 +22,14 @@ class Letter(NamedTuple):
 
 
 Word = tuple[Letter, ...]
-# A vector over states: by the expectations that multiply a word, and the word.
+# A vector over states. It maps (scalar factors, word) to a rational function of the x_k.
 Vector = dict[tuple[Monomial, Word], Element]
-# A number: by the words that are multiplied together. Each has d0 before it, or starts with d.
+# A scalar. It maps a product of words, each after d0 or starting with d, to such a function.
 NormalForm = dict[tuple[Word, ...], Element]
 
 ONES = Letter("v")
 STATIONARY = Letter("d")
-# The gap between these two holds a function of the second policy's matrix M[μ/π], not of P.
+# Between these two stands a function of the second policy's matrix M[μ/π], not of P.
 # That function has no constant term.
 OPEN, CLOSE = Letter("("), Letter(")")
 # A mean over the actions of μ is one over those of π, with this factor.
@@ -47,11 +52,11 @@ def has_mean_zero(monomial: Monomial) -> bool:
 
 
 class Gaps:
-    """One variable for each gap, numbered from the right."""
+    """The commuting variables x_k. Each stands for P at position k of a word, from the right."""
 
     def __init__(self, field: Field) -> None:
         self.field = field
-        # By the index of its generator.
+        # The position k of each x_k, by its index in the field.
         self.numbers: dict[int, int] = {}
 
     def variable(self, number: int) -> Element:
@@ -70,7 +75,7 @@ class Gaps:
         )
 
     def resolvent(self, factor: polynomials.Poly) -> tuple[int, Element, Element] | None:
-        """The gap, k and c of a denominator's factor k·(1 − c·x), if it has a gap."""
+        """Return (position, a, c) if this factor of a denominator is a·(1 − c·x). Or else None."""
         for index in polynomials.variables(factor):
             if index in self.numbers:
                 scale, slope = map(self.field.element, polynomials.coefficients_in(factor, index))
@@ -78,7 +83,7 @@ class Gaps:
         return None
 
     def at_one(self, value: Element, gap: int) -> tuple[list[Element], Element]:
-        """The terms a/(1 − x)^k of the value in this gap, and the rest, which has no such pole."""
+        """Split off the terms a/(1 − x)^k at this position, from a rest with no pole at 1."""
         poles, distance = [], self.field.one - self.variable(gap)
         while order := self._order_at_one(value, gap):
             leading = self.replaced(value * distance**order, {gap: self.field.one})

@@ -1,8 +1,8 @@
 """The limit of a normal form in γ or λ.
 
 Where episodes end, I − cP is invertible up to c = 1, so the value is simply put in. On a continuing
-task (I − cP)⁻¹ has the pole 𝟙·d/(1 − c) besides. That is followed where the gap comes first in its
-word, and it drops out after a letter such as M[ψ]. Anywhere else it is refused.
+task (I − cP)⁻¹ has the pole 𝟙·d/(1 − c) besides. That is followed where the resolvent comes first
+in its word, and it drops out after a generator such as M[ψ]. Anywhere else it is refused.
 """
 
 from symgrad.algebra.field.elements import Element

@@ -27,7 +27,7 @@ STATE_VALUES, ACTION_VALUES = ("V", "V_diff"), ("Q", "Q_diff")
 
 
 class NotCovered(Exception):
-    """The formula is outside what words can express. The message names the part."""
+    """The formula has no normal form on every MDP. The message names the part at fault."""
 
 
 def base_of(atom: Node) -> tuple[Node, tuple[str, ...]]:
@@ -106,7 +106,7 @@ class Polynomials:
         return self._atom(node)
 
     def _opaque(self, node: Node, _: list[Polynomial]) -> Polynomial:
-        """A branch at a step, as an atom of which nothing is known but what it reads."""
+        """Treat a branch at a step as an unknown function of the quantities that it uses."""
         if is_scalar(node):
             raise _outside(node)
         return self._atom(nodes.rewrite(node, _without_blame))

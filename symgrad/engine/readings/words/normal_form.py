@@ -1,11 +1,20 @@
-"""The normal form of a formula on every finite MDP.
+"""The normal form of a formula on every finite MDP, as a noncommutative polynomial.
 
 For a monomial m in step quantities, M[m] is the matrix Σ_a π(a|s) T(s'|s,a) m on non-terminal
 states, and v[m] is the vector of those sums over all s'. So M[1] = P, and v[1] is all ones.
-Every expectation is a sum of words d0 f(P) M[m] f(P) … v[m]. Functions of P in one gap
-commute, so the words with the same letters collect into one rational function, with a
-variable for each gap. Gaps are numbered from the right. If every function is zero, so is the
-formula, on every MDP. The converse is not claimed.
+
+Every expectation is a sum of products d0 f(P) M[m] f(P) … v[m], where each f is a rational function
+such as the resolvent (I − γP)⁻¹. Functions of P commute with one another, so products of the same
+generators M[m] and v[m] collect into one rational function, with a variable for each position. If
+every such function is zero, so is the formula, on every MDP. The converse is not claimed. This
+example proves the policy gradient theorem (Sutton, McAllester, Singh and Mansour 2000):
+
+>>> from symgrad.syntax.interval import BELOW_ONE
+>>> from symgrad.syntax.parser import formula_vocabulary, parse
+>>> error = parse("E(discounted(psi*Q, gamma)) - grad(J_gamma)", formula_vocabulary([], []))
+>>> every_mdp = Words({"gamma": BELOW_ONE}, seeds=[])
+>>> every_mdp.normal_form(every_mdp.lowering.lower(error, "i"))
+{}
 """
 
 import itertools
@@ -108,7 +117,7 @@ class Words:
     def _in_order(
         self, words: tuple[Word, ...], value: Element
     ) -> tuple[tuple[Word, ...], Element]:
-        """Numbers commute: sort the words, and average over the orders of equal ones."""
+        """Scalars commute, so sort the words, and symmetrise over the orders of equal ones."""
         if len(words) < 2:
             return words, value
         if len(words) > _MOST_FACTORS:

@@ -1,4 +1,4 @@
-"""A normal form in matrix notation, to be read."""
+"""Prints a normal form in matrix notation."""
 
 from symgrad.algebra.field import polynomials
 from symgrad.algebra.field.elements import Element
@@ -94,7 +94,7 @@ def matrix_notation(words: Words, form: NormalForm, from_start: bool = True) -> 
 
 
 def _with_poles_apart(words: Words, value: Element, gaps: int) -> list[Element]:
-    """Terms in which the deviation matrix has its gap to itself, so that it reads as a product."""
+    """Split the value so that the deviation matrix is alone at its position in each term."""
     parts = [value]
     for gap in range(gaps if words.continuing else 0):
         split = [words.gaps.at_one(part, gap) for part in parts]
@@ -105,9 +105,9 @@ def _with_poles_apart(words: Words, value: Element, gaps: int) -> list[Element]:
 def _separated(
     words: Words, value: Element, second: set[int]
 ) -> list[tuple[Node, dict[int, list[Node]]]]:
-    """A function of the gaps as a sum of terms: a coefficient, and what stands in each gap.
+    """Expand a function of the x_k into terms: a coefficient, and the matrices at each position.
 
-    The gaps in `second` hold functions of the second policy's matrix.
+    The positions in `second` hold functions of the second policy's matrix.
     """
     field = value.field
     resolvents: dict[int, list[Node]] = {}
@@ -151,7 +151,7 @@ def _letter(letter: Letter) -> Node:
 
 
 def _monomial(monomial: Monomial) -> Node:
-    """With ∂π/π written as ψ."""
+    """The monomial as a tree, with ∂π/π written as ψ."""
     spare = dict(monomial).get(PI, 0)
     scores, others, below = [], [], []
     for atom, power in monomial:

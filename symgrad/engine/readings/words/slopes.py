@@ -1,6 +1,6 @@
-"""The true derivative of an expectation or an average, as another one.
+"""The derivative of an expectation or an average, by the likelihood ratio (Glynn 1990).
 
-By the likelihood ratio ∂E(x) = E(∂x + x·total(ψ)), which holds when episodes end. An MDP whose
+The identity ∂E(x) = E(∂x + x·total(ψ)) holds when episodes end. An MDP whose
 sums converge is a limit of such ones, by a small chance of ending at each step, so an identity
 carries over to it. An average also moves with the stationary distribution, by the scores of all
 earlier steps: that adds average(ψ·ahead(total(x − average(x)))).
@@ -22,7 +22,7 @@ def average_of(quantity: Node) -> Node:
 
 
 def centred_total(quantity: Node) -> Node:
-    """Σ (x − average(x)) over this step and all later ones. Words give it up to a constant."""
+    """Σ (x − average(x)) over this step and all later ones. It is known up to a constant."""
     return nodes.call("discounted", nodes.sub(quantity, average_of(quantity)), ONE)
 
 

@@ -1,11 +1,11 @@
-"""The mean of a step quantity from each state, in words.
+"""The mean of a step quantity from each state, as a noncommutative polynomial.
 
 A mean under the second policy is one under π, with the factor μ/π at each step. A sum whose weight
 is then constant is a function of P, and one whose weight is a multiple of μ/π is a function of
-M[μ/π]. Any other stays a letter of its own.
+M[μ/π]. Any other becomes a generator of its own.
 
-On a continuing task, 1/(1 − x) in a gap stands for the deviation matrix, which inverts I − P on
-vectors of stationary mean 0. It is only applied to those, and is right up to a constant vector.
+On a continuing task, the resolvent 1/(1 − x) stands for the deviation matrix, which inverts I − P
+on vectors of stationary mean 0. It is only applied to those, and is right up to a constant vector.
 """
 
 from collections.abc import Callable
@@ -61,8 +61,8 @@ class Vectors:
         self.slopes = TrueSlopes(self.lowering, self.vanishes)
         # For the derivation: each solve under the policy itself, in order.
         self.solved: dict[Product, Vector] = {}
-        # For the hypotheses: the constants that weights of the step came to, and whether some
-        # stayed letters.
+        # For the hypotheses: the constants that step-dependent weights reduced to, and whether some
+        # became generators.
         self.reduced_weights: set[Node] = set()
         self.has_step_weights = False
         self._means: dict[tuple[Product, Policy], Vector] = {}
