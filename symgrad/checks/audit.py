@@ -32,8 +32,8 @@ from symgrad.syntax.shapes import Shapes
 
 T = TypeVar("T")
 
-# About three seconds' work. The share is as much under the default budget, and grows with it.
-_WORK_FOR_A_SIGN, _SHARE_FOR_A_SIGN = 240_000_000, 0.02
+# About three seconds' work, or this fraction of the budget if that is more.
+_WORK_FOR_A_SIGN, _FRACTION_FOR_A_SIGN = 240_000_000, 0.02
 # A relation for γ < 1 stands if the one at γ = 1 is among these.
 _ALLOWED_AT_ONE: dict[Relation, set[Relation]] = {
     "equal": {"equal"},
@@ -97,8 +97,8 @@ def _as_a_stage(statement: Statement, check: Decide = decide) -> Finding:
 
 
 def _with_moderate_work(statement: Statement) -> Finding:
-    """The finding, if it comes soon. A sign in many symbols is seldom proved by waiting."""
-    found = attempt(max(_WORK_FOR_A_SIGN, share(_SHARE_FOR_A_SIGN)), partial(decide, statement))
+    """Decide within a small budget, since a sign in many symbols is seldom proved by waiting."""
+    found = attempt(max(_WORK_FOR_A_SIGN, share(_FRACTION_FOR_A_SIGN)), partial(decide, statement))
     why = "the inner product is too hard to sign here; fix symbols, or give it to `decide`"
     return found or Finding.undecided(statement, why)
 
@@ -135,7 +135,7 @@ def _verdicts(model: Model, update: Node, objective: Node) -> Audit:
 
 
 def _is_no_multiple_off_the_kinks(equality: Statement) -> bool:
-    """True proves it. A refutation on the whole range may rest on a kink alone."""
+    """True proves that the update is no positive multiple of the gradient, even away from kinks."""
     model = equality.scope.model
     assert model is not None
 
@@ -194,7 +194,7 @@ def _with_closed_forms(found: Audit) -> Audit:
 
 
 def _with_variance(found: Audit) -> Audit:
-    """With the variance of one estimate: from one episode, or the mean over one batch."""
+    """Add the variance of one estimate: from one episode, or the mean over one batch."""
     formula = variance_formula(found.update)
     if formula is None or found.field is None:
         return found

@@ -1,4 +1,4 @@
-"""The way in: the table of claims, which hands a statement to the check for its kind."""
+"""The entry point: dispatches a statement to the check for its kind of claim."""
 
 from collections.abc import Callable
 

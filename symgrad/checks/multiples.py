@@ -124,7 +124,7 @@ def _in_case(reading: ClosedReading, update: Node, gradient: Node) -> Multiple:
 
 
 def _top_times_bottom(reading: ClosedReading, quotient: Node) -> Element:
-    """An element with the quotient's sign, and no pole."""
+    """Numerator times denominator, which has the quotient's sign and no pole."""
     negative, magnitude = split_sign(quotient)
     product = nodes.mul(*magnitude.args) if magnitude.op == "div" else magnitude
     return reading.settled(nodes.neg(product) if negative else product)

@@ -62,7 +62,7 @@ class Question(Goal):
 
     @cached_property
     def parameters_by_state(self) -> list[list[str]]:
-        """Those of the first few states that an episode meets, in that order."""
+        """The parameters of the first few states that an episode meets, in that order."""
         dynamics, parameters = self.reading.dynamics, set(self.model.parameters)
         states = dynamics.reachable(OWN_POLICY, dynamics.start())[:_STATES_LOOKED_AT]
         rows = (names_in("symbol", *self.model.policy[state].values()) for state in states)
@@ -76,7 +76,7 @@ class Question(Goal):
 
     @property
     def has_large_solve(self) -> bool:
-        """Such a claim has no closed forms, and can be read only at a point."""
+        """Whether the claim has a `solve` too large for closed forms, so that it needs a point."""
         return "solve" in self.claim.ops and self.reading.lowering.free_count > SOLVED_PARAMETERS
 
     @cached_property

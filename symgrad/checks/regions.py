@@ -1,4 +1,8 @@
-"""For which values of one symbol, such as γ, a claim holds at all values of the others."""
+"""For which values of one symbol, such as γ, a claim holds at all values of the others.
+
+The range is cut at the critical values of a cylindrical decomposition. Each piece is then proved by
+signs, or refuted by a witness that serves all along it.
+"""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -48,7 +52,7 @@ class Failure(NamedTuple):
 
 class Parts(NamedTuple):
     holding: list[Interval]
-    # Each with the reason.
+    # The undecided pieces, each with the reason.
     undecided: dict[Interval, str]
     failures: dict[Interval, Failure]
 
@@ -108,7 +112,7 @@ def _open(cases: Cases[Parts]) -> dict[Interval, str]:
 
 
 def parts(conditions: Sequence[Condition], name: str, whole: Interval) -> Parts:
-    """Pieces are cut until each is decided. The widest go first, so that all get their turn."""
+    """Cut the range until each piece is decided. The widest go first, so that none starves."""
     guesses = [point for element, _ in conditions for point in _likely_ends(element, name)]
     pending = line.cut(whole, guesses)
     found, undecided = list[Interval](), dict[Interval, str]()
@@ -187,7 +191,7 @@ def _changes_at_the_witness(
 
 
 def _likely_ends(element: Element, name: str) -> Iterator[Node]:
-    """Where the zeros of a factor change, also with the other symbols at their ranges' ends."""
+    """Candidate ends of the region: critical values, also with other symbols at their ends."""
     yield from breakpoints(element).get(name, [])
     yield from critical_values(element, name)
     for poly, _ in polynomials.factor(element.top)[1] if name in element.symbols() else ():

@@ -1,8 +1,9 @@
 """Whether potentials on the cases of an update join up into one continuous function.
 
-Two cases that differ in one parameter meet at a wall. Their potentials differ there by a constant
-exactly if the update's other components agree on it. The update then has no curl, even across
-walls, so on the box it is the gradient of a continuous function wherever no branch changes.
+Two cases that differ in one parameter meet at a cell boundary. Their potentials differ there by a
+constant exactly if the update's other components agree on it. The update then has no curl, even
+across boundaries, so on the box it is the gradient of a continuous function wherever no branch
+changes.
 """
 
 import itertools
@@ -20,11 +21,11 @@ from symgrad.syntax.interval import Ranges
 
 
 def potentials_join(model: Model, parts: Sequence[tuple[Ranges, Components]]) -> bool:
-    """True proves it. `parts` are all the cases in which no parameter is fixed, with the update."""
+    """True proves that they join. `parts` has the update in each case with no fixed parameter."""
     try:
-        closures = [(_up_to_its_walls(model, case), field) for case, field in parts]
+        closures = [(_closure(model, case), field) for case, field in parts]
         for ranges, field in closures:
-            # This raises unless the update stays continuous up to the walls.
+            # This raises unless the update stays continuous up to the boundaries.
             numbers = Scalars(ranges)
             for value in field.values():
                 numbers.evaluate(value.node)
@@ -33,7 +34,7 @@ def potentials_join(model: Model, parts: Sequence[tuple[Ranges, Components]]) ->
         return False
 
 
-def _up_to_its_walls(model: Model, case: Ranges) -> Ranges:
+def _closure(model: Model, case: Ranges) -> Ranges:
     ranges = {**model.ranges, **case}
     for name in model.parameters:
         span = ranges[name]
@@ -49,10 +50,10 @@ def _agree(model: Model, one: tuple[Ranges, Components], two: tuple[Ranges, Comp
         if both is None:
             return True
         common[name] = both
-    walls = [name for name in model.parameters if common[name].point is not None]
-    if len(walls) > 1:
+    boundaries = [name for name in model.parameters if common[name].point is not None]
+    if len(boundaries) > 1:
         # They touch only at an edge.
         return True
     numbers = Scalars(common)
-    along = (name for name in model.parameters if name not in walls)
+    along = (name for name in model.parameters if name not in boundaries)
     return not any(numbers.evaluate(nodes.sub(one[1][n].node, two[1][n].node)) for n in along)

@@ -1,1 +1,1 @@
-"""What symgrad knows of the field: named updates, the paper's split and small models."""
+"""What symgrad knows of RL: named updates, a split of mixed partials, and small MDPs."""

@@ -153,8 +153,8 @@ def _model(graph: Graph, family: Family, ranges: Ranges, tables: Collection[str]
         for state, actions in transitions.items():
             logits = [*(fresh(free, "x") for _ in range(len(actions) - 1)), nodes.ZERO]
             for k, (action, outcomes) in enumerate(actions.items()):
-                share = Node("softmax", logits, k) if len(actions) > 1 else nodes.ONE
-                functions[SECOND_POLICY].update({(state, action, o.to): share for o in outcomes})
+                chance = Node("softmax", logits, k) if len(actions) > 1 else nodes.ONE
+                functions[SECOND_POLICY].update({(state, action, o.to): chance for o in outcomes})
     starts = list(transitions) if family.random_start else ["s1"]
     start = dict.fromkeys(starts, nodes.number(Fraction(1, len(starts))))
     every_range = {**dict.fromkeys(parameters, REALS), **ranges, **dict.fromkeys(free, REALS)}

@@ -12,7 +12,7 @@ from symgrad.syntax.parser import Vocabulary, formula_vocabulary, parse
 from symgrad.syntax.text import ATOM, Printer
 
 MOST_STEPS = 40
-# The paper's name for the dropped-discount update.
+# Nota and Thomas's name for the dropped-discount update.
 PAPER_UPDATE = "∇J_?"
 
 

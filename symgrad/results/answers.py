@@ -168,7 +168,7 @@ class Discounts:
     # J, as a function of the parameter.
     objective: ClosedForm | None = None
     best: BestDiscount | None = None
-    # In place of those, with the time at which each solution was stopped.
+    # Numerical solutions in place of exact endings, with the time at which each was stopped.
     sweep: tuple[SweptDiscount, ...] = ()
     sweep_time: float = 0.0
     # Why a part is missing, or leaves out a discount.

@@ -80,7 +80,7 @@ class Finding:
     witness: Witness | None = None
     theorems: tuple[Theorem, ...] = ()
     gradient: Gradient | None = None
-    # Whether its facts are the words that hold for every MDP, and what led to those.
+    # Whether its facts are normal forms that hold for every MDP, and the lemmas that led to them.
     by_words: bool = False
     lemmas: tuple[Fact, ...] = ()
     # The statement that was put to the rule, and the steps that the rule used.
@@ -138,9 +138,9 @@ class Audit:
     update: Node
     objective: Node
     scope: Scope
-    # Of the claim that the update's inner product with the gradient is never negative.
+    # The finding on the claim that the update's inner product with the gradient is never negative.
     ascent: Finding
-    # Of the claims that the update is the gradient, a positive multiple of it, and any gradient.
+    # The findings on whether the update is the gradient, a positive multiple, or any gradient.
     # Each is asked only if those before it did not settle the relation.
     equality: Finding
     multiple: Multiple | None = None
@@ -191,7 +191,7 @@ class Enclosure:
 
 
 class Behaviour(Enum):
-    """Of a fixed point. The values are those of the JSON."""
+    """The stability of a fixed point. The values are those of the JSON."""
 
     ATTRACTS = "attracts"
     REPELS = "repels"

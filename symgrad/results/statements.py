@@ -68,7 +68,7 @@ class Scope:
         return replace(self, hypotheses=tuple(dict.fromkeys((*self.hypotheses, *more))))
 
     def within(self, ranges: Ranges) -> "Scope":
-        """The same with these ranges, which are narrower or of new symbols."""
+        """This scope with these ranges, which are narrower or of new symbols."""
         model = None if self.model is None else self.model.restricted(ranges)
         return Scope(model, {**self.ranges, **ranges}, self.hypotheses)
 
@@ -80,7 +80,7 @@ class Statement:
 
     @property
     def quantifier(self) -> Quantifier:
-        """Over the symbols, and with no model over the MDPs too."""
+        """For all or for some values of the symbols, and with no model of the MDP too."""
         return Quantifier.SOME if OPERATIONS[self.claim.op].existential else Quantifier.ALL
 
     @property

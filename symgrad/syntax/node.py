@@ -1,7 +1,12 @@
 """The one expression tree, for model entries, formulas, claims and results.
 
-Nodes are interned, so equal trees are one object. Building a node never cancels anything:
-`(1 - g)/(1 - g)` keeps its denominator. A node's `op` is a name in the table of operations.
+Nodes are interned (hash-consed), so equal trees are one object. Building a node never cancels
+anything: `(1 - g)/(1 - g)` keeps its denominator. A node's `op` is a name in the table of
+operations.
+
+>>> x = symbol("x")
+>>> div(x, x) is div(x, x), div(x, x) is ONE
+(True, False)
 """
 
 import hashlib
@@ -52,9 +57,9 @@ class Entry(NamedTuple):
 
 
 class Root(NamedTuple):
-    # Of its polynomial, from the constant up.
+    # The coefficients of its polynomial, from the constant up.
     coefficients: tuple[int, ...]
-    # Among the real roots, from 0 for the smallest.
+    # Its position among the real roots, from 0 for the smallest.
     rank: int
 
 
@@ -140,7 +145,7 @@ class Node:
 
     @property
     def share(self) -> int:
-        """Which share of a softmax or component of a solution this is, from 0."""
+        """Which component of a softmax or of a linear system's solution this is, from 0."""
         assert isinstance(self.data, int)
         return self.data
 

@@ -16,7 +16,7 @@ class Kind(Enum):
     AT_A_STEP = auto()
     OVER_TIME = auto()
     OVER_EPISODES = auto()
-    # Of a whole model.
+    # Quantities of a whole model, such as J.
     OF_A_MODEL = auto()
     # Derivatives and vectors.
     CALCULUS = auto()
@@ -64,9 +64,9 @@ class Operation:
     pretty: str | None = None
     tex: str | None = None
     sympy: str | None = None
-    # Of a relation: the signs that its left side minus its right side may have.
+    # For a relation: the signs that its left side minus its right side may have.
     signs: frozenset[int] | None = None
-    # Of a property: the words that follow its formula.
+    # For a property: the words that follow its formula.
     words: str | None = None
     # It holds if some values of the symbols, or some MDP, make it true. Other claims need all.
     existential: bool = False
@@ -119,7 +119,7 @@ _TABLE = (
               definition="2*sigmoid(2*x) - 1", in_models=True, tex=r"\tanh", sympy="tanh"),
     Operation("sqrt", Kind.FUNCTION, Stage.BOTH, "sqrt(x), for x >= 0. It stays exact.", 1,
               guarded=True, reserved=True),
-    # One share of the softmax of its arguments.
+    # One component of the softmax of its arguments.
     Operation("softmax", Kind.FUNCTION, Stage.BOTH),
     # x, which must be above 0. The derivative of a logarithm keeps its domain in this way.
     Operation("positive", Kind.FUNCTION, Stage.LOWERED, guarded=True),
@@ -251,7 +251,7 @@ _TABLE = (
     # A name with no value behind it; the name of a state or an action.
     Operation("label", Kind.NOTATION, Stage.PRINTED),
     Operation("place", Kind.NOTATION, Stage.PRINTED),
-    # A user's loss before it meets a model. The edge puts a `traced` in its place.
+    # A user's loss before it meets a model. The API replaces it with a `traced`.
     Operation("code", Kind.NOTATION, Stage.PRINTED),
     # A sum over the states s; a mean given the first state.
     Operation("state_sum", Kind.NOTATION, Stage.PRINTED),
@@ -289,19 +289,19 @@ REMARKS = _of_kind(Kind.REMARK)
 CLAIMS = _of_kind(Kind.CLAIM)
 NOTATION = _of_kind(Kind.NOTATION)
 
-# Those that take numbers to a number, with no model.
+# Operations that take numbers to a number, with no model.
 NUMERIC = ARITHMETIC | FUNCTIONS | BRANCHES
-# Those that make a step quantity, and those that make a formula speak of an MDP.
+# Operations that make a step quantity, and those that make a formula speak of an MDP.
 STEP_OPS = _of_kind(Kind.AT_A_STEP, Kind.OVER_TIME, Kind.OVER_EPISODES)
 MODEL_OPS = STEP_OPS | _of_kind(Kind.OF_A_MODEL)
-# Those that draw episodes, so that a step quantity can stand inside.
+# Operations that draw episodes, so that a step quantity can stand inside.
 EXPECTATIONS = frozenset({"E", "Var", "average"})
-# Those whose arguments are whole formulas, even where they stand inside an expectation.
+# Operations whose arguments are whole formulas, even where they stand inside an expectation.
 OF_FORMULAS = frozenset({"limit", "slope", "solve", "solution"})
-# Those that read earlier steps, and those that need a task with no end.
+# Operations that read earlier steps, and those that need a task with no end.
 LOOK_BACK = frozenset({"behind", "trace", "at_start"})
 LONG_RUN = frozenset({"average", "V_diff", "Q_diff"})
-# Those that may have no derivative where they have a value.
+# Operations that may have no derivative where they have a value.
 KINKED = BRANCHES | OF_FORMULAS | {"sqrt"}
 EXPONENTIALS = frozenset({"exp", "sigmoid", "softmax"})
 

@@ -1,4 +1,9 @@
-"""Text to trees. The text is only ever read, never executed."""
+"""A recursive-descent parser from text to trees. The text is never executed.
+
+>>> tree = parse("E(total(psi*Q))", formula_vocabulary(symbols=[], tables=[]))
+>>> [node.op for node in nodes.walk(tree)]
+['E', 'total', 'mul', 'psi', 'Q']
+"""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -61,7 +66,7 @@ class Vocabulary:
     implied: Collection[str] = ()
     # Reads what stands inside update(…).
     updates: Callable[[str], Node] | None = None
-    # Those that need no update(…) around them when they are called.
+    # The updates that need no update(…) around them when they are called.
     update_names: Collection[str] = ()
     # Names that the user has given to formulas.
     parts: Mapping[str, Node] = field(default_factory=dict)

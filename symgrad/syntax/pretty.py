@@ -137,7 +137,7 @@ def pretty(node: Node) -> str:
 
 
 def brief(node: Node, limit: int = 100) -> str:
-    """The same, cut short for a message."""
+    """The tree as `pretty` prints it, cut short for a message."""
     shown = pretty(node)
     return shown if len(shown) <= limit else shown[:limit] + "…"
 

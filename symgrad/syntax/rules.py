@@ -11,9 +11,9 @@ class MissingRule(RuntimeError):
 
 
 class Rules(Generic[Rule]):
-    """What one reading does with each operation that it can meet. A rule may be to refuse."""
+    """One interpreter's rule for each operation that it can meet. A rule may be to refuse."""
 
-    # Of the modules imported so far, for the test that none lacks a rule.
+    # The tables of the modules imported so far, for the test that none lacks a rule.
     every: ClassVar[list["Rules[Any]"]] = []
 
     def __init__(self, name: str, covers: Collection[str], rules: Mapping[str, Rule]) -> None:

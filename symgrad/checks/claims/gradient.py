@@ -1,4 +1,12 @@
-"""`is_gradient(F)`: for all values of the other symbols, F is a gradient in the parameters."""
+"""`is_gradient(F)`: for all values of the other symbols, F is a gradient in the parameters.
+
+An update on a box is a gradient exactly if its mixed partials agree (Clairaut–Schwarz, Poincaré).
+The dropped discount fails that test (Nota and Thomas, "Is the Policy Gradient a Gradient?", 2020).
+
+>>> import symgrad
+>>> symgrad.decide("is_gradient(E(total(psi*Q)))", symgrad.example("figure1")).verdict
+'refuted'
+"""
 
 import itertools
 import math
@@ -116,7 +124,7 @@ def check(statement: Statement, decide: Decide) -> Finding:
 
 
 def on_its_cases(statement: Statement, decide: Decide) -> Finding:
-    """The finding on one model, which may leave out γ = 1 without a look at it."""
+    """Decide on one model, case by case. γ = 1 may be left out unchecked."""
     finding, cases = by_cases(statement, IsGradient(), decide)
     assert finding.gradient is not None
     details = replace(finding.gradient, field=_whole_field(cases))
@@ -163,7 +171,7 @@ def _agreement(statement: Statement) -> Region | None:
 
 
 def _with_mixed_partials(question: Question, refuted: Finding, work: float) -> Finding:
-    """The refutation, with the closed forms that this much work can give."""
+    """Add the mixed partials' closed forms to a refutation, if this much work gives them."""
     assert refuted.witness is not None
     reading, (update,) = question.reading, question.claim.args
     pair = mixed_partials(update, *refuted.witness.parameters)
@@ -183,7 +191,7 @@ def _closed_asymmetry(reading: ClosedReading, pair: Comparison) -> Asymmetry:
 
 
 def _split(reading: ClosedReading, update: Node, asymmetry: Asymmetry) -> Asymmetry:
-    """With each side split into the library's sums, if those add up to it on this model."""
+    """Split each mixed partial into the library's sums, if those add up to it on this model."""
     states = reading.dynamics.reachable(OWN_POLICY, reading.dynamics.start())
     sides = []
     for side in asymmetry.sides:

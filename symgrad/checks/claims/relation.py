@@ -67,5 +67,5 @@ def check(statement: Statement, decide: Decide) -> Finding:
 
 
 def on_its_cases(statement: Statement, decide: Decide) -> Finding:
-    """The finding on one model, which may leave out γ = 1 without a look at it."""
+    """Decide on one model, case by case. γ = 1 may be left out unchecked."""
     return by_cases(statement, Relation(), decide)[0]

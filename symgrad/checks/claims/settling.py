@@ -1,4 +1,4 @@
-"""What the kinds of claim share: running the strategies in each case, and at γ = 1."""
+"""Case analysis for every kind of claim: runs the strategies in each case, and at γ = 1."""
 
 from symgrad.checks.question import ClaimKind, Decide, Question
 from symgrad.checks.strategies.order import first_finding

@@ -1,1 +1,1 @@
-"""The ways to settle a claim. `order` lists them as they are tried."""
+"""The strategies that search for a proof or a refutation. `order` lists them as they are tried."""

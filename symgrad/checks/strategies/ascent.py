@@ -21,7 +21,7 @@ def term_by_term(question: Question) -> Finding:
 
 
 def state_by_state(goal: Goal) -> Finding:
-    """For two sums of the policy gradient theorem's terms, on a model of any size."""
+    """Proves it for two sums of ψ·Q, on a model of any size, if no states share a parameter."""
     vectors = rules.inner_product(goal.statement)
     rules.require_unshared_parameters(goal)
     return rules.state_by_state(goal, *(_as_a_sum(goal, vector) for vector in vectors))
@@ -35,7 +35,7 @@ def _as_a_sum(goal: Goal, vector: Node) -> Finding:
 
 
 def equal_vectors(question: Question) -> Finding:
-    """A vector never opposes itself."""
+    """Proves it by showing that the two vectors are equal."""
     equality = nodes.call("==", *rules.inner_product(question.statement))
     equal = rules.equal_normal_forms(Goal(question.statement.claiming(equality)))
     return rules.equal_vectors(question, equal)

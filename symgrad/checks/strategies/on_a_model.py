@@ -25,7 +25,7 @@ _COMPARISONS_TRIED = 3
 # witness that bounds have found. A model with more outcomes than this is given neither.
 _QUICK_WORK, _CHEAP_WORK = 100_000_000, 2_000_000_000
 _EXACT_OUTCOMES = 20_000
-# Bounds read a smaller model at more points: about so many outcomes are read in all.
+# A smaller model is bounded at more points, so that about this many outcomes are visited in all.
 _OUTCOMES_READ, _FEWEST_POINTS, _MOST_POINTS = 30_000, 2, 16
 # With a branch in each of more parameters, there are too many cases to go through.
 _FEW_PARAMETERS = 3
@@ -34,14 +34,14 @@ _NOT_SEEN_TO_FAIL = "it was not seen to fail at the simplest points"
 
 
 def _require_a_smooth_solve(question: Question) -> None:
-    """Decline a relation in plain algebra too, whose closed forms cost nothing."""
+    """Decline unless the claim is smooth and about the MDP. Plain algebra needs no shortcut."""
     if question.claim.op in RELATIONS and not question.claim.ops & MODEL_OPS:
         raise Declined("the claim is plain algebra")
     question.require_smooth()
 
 
 def _is_large(question: Question) -> bool:
-    """Whether just reading the model in exact numbers takes seconds."""
+    """Whether just converting the model to exact numbers takes seconds."""
     rows = question.model.transitions.values()
     return sum(len(outcomes) for row in rows for outcomes in row.values()) > _EXACT_OUTCOMES
 
@@ -185,7 +185,7 @@ def related_shares(question: Question) -> Finding:
 
 
 def two_symbols(question: Question) -> Finding:
-    """Follows the zeros of each factor in two symbols, as one of them moves."""
+    """Proves signs by a cylindrical decomposition of each factor in two symbols."""
     return _if_it_comes_soon(rules.signs_in_a_plane, question)
 
 

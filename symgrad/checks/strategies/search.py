@@ -1,4 +1,8 @@
-"""The search for the smallest MDP that breaks a claim."""
+"""The search for the smallest MDP that breaks a claim.
+
+It is bounded exhaustive search over transition graphs, with symbols for the rewards. A
+counterexample's rewards are then shrunk, as in property-based testing.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -164,9 +168,9 @@ def _filled_in(model: Model, values: Point) -> Model:
     def filled(node: Node) -> Node:
         if node.op != "softmax":
             return values.get(node.name, node) if node.op == "symbol" else node
-        share = node.with_args(map(filled, node.args))
-        is_uniform = all(logit is nodes.ZERO for logit in share.args)
-        return nodes.number(Fraction(1, len(share.args))) if is_uniform else share
+        probability = node.with_args(map(filled, node.args))
+        is_uniform = all(logit is nodes.ZERO for logit in probability.args)
+        return nodes.number(Fraction(1, len(probability.args))) if is_uniform else probability
 
     return replace(
         model,

@@ -1,7 +1,16 @@
-"""Has the checker prove that a small box holds one fixed point, and how that behaves.
+"""Proves that a small box holds exactly one fixed point of an update, and finds its stability.
 
-It first proves bounds on the update and its Jacobian. A new symbol then stands for each, and
-ranges within those bounds, so the other claims are about small polynomials.
+Existence is a contraction argument on the simplified Newton map, as in Krawczyk's test (1969).
+Stability is the Routh–Hurwitz test. `decide` first proves bounds on the update and its Jacobian. A
+new symbol then ranges within each bound, so the other claims are about small polynomials.
+
+>>> from symgrad.algebra.scalars import Scalars
+>>> from symgrad.syntax.interval import REALS
+>>> model, numbers = blank_model({"x": REALS}, ("x",)), Scalars({"x": REALS})
+>>> field = VectorField([numbers.field.number(2) - numbers.evaluate(nodes.symbol("x")) ** 2], ["x"])
+>>> near = field.polished([1.4])
+>>> behaviour(model, field, isolated(model, field, near), near).name
+'ATTRACTS'
 """
 
 import itertools
@@ -47,7 +56,7 @@ def _bounds(
 
 
 def _jacobian(model: Model, field: VectorField, box: Ranges, near: Box) -> tuple[Matrix, Ranges]:
-    """Symbols for its entries, and ranges that hold those throughout the box."""
+    """Return symbols for the Jacobian's entries, and ranges that hold them throughout the box."""
     names, ranges = model.parameters, {}
     for (i, value), (j, name) in itertools.product(enumerate(field.values), enumerate(names)):
         guess = near.middle(field.slopes[i][j])
@@ -89,7 +98,7 @@ def isolated(model: Model, field: VectorField, near: Box) -> Ranges | None:
 
 
 def behaviour(model: Model, field: VectorField, box: Ranges, near: Box) -> Behaviour | None:
-    """That of a fixed point in the box, by the Routh–Hurwitz test. None if that leaves it open."""
+    """The stability of the box's fixed point by Routh–Hurwitz, or None if that is open."""
     for name, span in box.items():
         inside = replace(model.ranges[name], low_closed=False, high_closed=False)
         if line.intersect(span, inside) != span:

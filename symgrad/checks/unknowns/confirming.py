@@ -1,4 +1,4 @@
-"""Puts what a search has found before the ordinary checker."""
+"""Checks what an untrusted search has found, by stating it as claims for `decide`."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -19,7 +19,7 @@ RELATION_OF_SIGN = {-1: "<", 0: "==", 1: ">"}
 
 
 class Unconfirmed(Undecided):
-    """A search has found an answer that the checker did not prove."""
+    """A search has found an answer that `decide` did not prove."""
 
     def __init__(self, message: str = "an answer was found, but it was not proved") -> None:
         super().__init__(message)
@@ -70,7 +70,7 @@ def confirm_no_other_zero(model: Model, formula: Node, name: str, zeros: Iterabl
 
 
 def require(condition: object) -> None:
-    """For what is plain to see in an answer, such as that its ranges leave no gap."""
+    """Raise Unconfirmed unless a directly checkable condition holds."""
     if not condition:
         raise Unconfirmed
 

@@ -28,8 +28,8 @@ from symgrad.syntax.node import Node
 from symgrad.syntax.pretty import pretty
 
 _J = Node("J")
-# The rest is kept for the sweep, which stands in for them, and for the optimal policies.
-_SHARE_OF_WORK = 0.7
+# For exact answers. The rest is kept for the numerical sweep and for the optimal policies.
+_FRACTION_OF_WORK = 0.7
 _ONE_LEFT_OUT = "γ = 1 is left out, since some policy has episodes that may not end"
 
 
@@ -101,7 +101,7 @@ def _with_endings(found: Discounts, model: Model) -> Discounts:
         if len(model.parameters) == 1:
             why = "the exact outcomes would take too long"
             exact = attempt(
-                share(_SHARE_OF_WORK),
+                share(_FRACTION_OF_WORK),
                 lambda: relating_if_needed(model, [found.update, _J], lambda m: _exact(found, m)),
             )
             if exact is not None:
@@ -156,7 +156,7 @@ def _exact(found: Discounts, given: Model) -> Discounts:
         found = replace(found, about_endings="γ = 1 is left out, since episodes may not end")
     progress("finding the best discount")
     try:
-        best = attempt(share(_SHARE_OF_WORK / 2), lambda: flow.best(endings))
+        best = attempt(share(_FRACTION_OF_WORK / 2), lambda: flow.best(endings))
         why = "it would take too long to find"
     except OutOfBudget:
         raise

@@ -63,7 +63,7 @@ class Endings:
         return each.parts[following] if 0 <= following < len(each.parts) else part.sign
 
     def _kind(self, each: Slice) -> Branch | int | None:
-        """What names the end throughout the slice. None is the start, where the update is 0."""
+        """A key for the flow's limit on the slice. None is the start, where the update is 0."""
         end = self._end(each)
         return end if isinstance(end, int) else end.branch
 
@@ -114,8 +114,11 @@ class Endings:
             return ()
         assert where.low is not None and where.high is not None
         low, high = decimal(where.low), decimal(where.high)
-        shares = [1e-4, *(k / _PLOTTED for k in range(1, _PLOTTED)), 1 - 1e-4]
-        inner = (Fraction(low + (high - low) * share).limit_denominator(10**6) for share in shares)
+        fractions = [1e-4, *(k / _PLOTTED for k in range(1, _PLOTTED)), 1 - 1e-4]
+        inner = (
+            Fraction(low + (high - low) * fraction).limit_denominator(10**6)
+            for fraction in fractions
+        )
         discounts = [y for y in map(nodes.number, inner) if line.contains(where, y)]
         points = []
         for y in [where.point] if where.point else discounts:
@@ -128,7 +131,7 @@ class Endings:
         return tuple(points)
 
     def best(self, endings: list[Ending]) -> BestDiscount:
-        """Between the cuts, J's limit is constant or strictly monotone. So its ends decide."""
+        """The best discount. J's limit is monotone between the cuts, so only those are compared."""
         if any(isinstance(ending.objective, int) for ending in endings):
             raise Undecided("J has no finite limit for some discounts")
         turns = {

@@ -1,4 +1,4 @@
-"""Equations with no parameter, which hold if a comparison does for all values of the parameters."""
+"""Equations in the unknowns, by comparing coefficients in an identity in the parameters."""
 
 import itertools
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ class Implied(NamedTuple):
 def implied(
     model: Model, numbers: Scalars, compared: Comparison, difference: Element, count: int
 ) -> Implied:
-    """As elements of `numbers`, and enough of them for `count` unknowns."""
+    """Return enough equations for `count` unknowns, as elements of `numbers`."""
     field, parameters = difference.field, model.parameters
     top, scale = field.element(difference.top), field.element(field.one.top, difference.bottom)
     moving = [k for k in top.used() if not field.generators[k].symbols.isdisjoint(parameters)]
@@ -77,8 +77,8 @@ def _independence(model: Model, generators: Sequence[Element]) -> Claims | None:
     claims: Claims = []
     for count, row in enumerate(rows, 1):
         for other in directions:
-            share = dot(row, other) / dot(other, other)
-            row = [a - share * b for a, b in zip(row, other, strict=True)]
+            projection = dot(row, other) / dot(other, other)
+            row = [a - projection * b for a, b in zip(row, other, strict=True)]
         if not constant_sign(dot(row, row)):
             return None
         directions.append(row)

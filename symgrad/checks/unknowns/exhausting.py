@@ -1,4 +1,4 @@
-"""Has the checker prove each step of an argument that some equations have no other solution."""
+"""Proves that a system has no other solutions, by checking each step of `algebra/systems.py`."""
 
 from collections.abc import Iterable, Iterator
 from typing import assert_never

@@ -129,7 +129,7 @@ def _free(model: Model) -> list[str]:
 def _exhausted(
     model: Model, found: Sequence[Implied], solved: systems.Solved
 ) -> tuple[Node, ...] | None:
-    """Every solution is proved to be a candidate, wherever none of these is 0. Else None."""
+    """Divisors off whose zeros every solution is proved to be a candidate. Or else None."""
     equations = [equation for each in found for equation in each.equations]
     assumed = Assumptions(in_algebra(model, {}), equations)
     try:
@@ -162,7 +162,7 @@ def _is_instance(model: Model, special: Point, general: Point) -> bool:
 
 
 def _ruling(model: Model, claim: Node, values: Point) -> Ruling:
-    """On the claim that the values are defined and in range, and make the claim hold."""
+    """Decide whether the values are defined, lie in their ranges, and make the claim hold."""
     for name, value in values.items():
         is_defined = nodes.call("==", value, value)
         for needed in (is_defined, *membership_claims(value, model.ranges[name])):

@@ -1,4 +1,8 @@
-"""Where an update stops, and whether it gets there."""
+"""The fixed points of the flow θ′ = F(θ) of an update, and their stability.
+
+In one parameter they come from the phase line. For a linear update, stability is the Routh–Hurwitz
+criterion (Gantmacher, The Theory of Matrices, 1959, chapter 15).
+"""
 
 from dataclasses import replace
 
@@ -82,7 +86,7 @@ def fixed_points(model: Model, update: Node, as_linear: bool = False) -> Flow | 
 
 
 def _may_be_linear(reading: ClosedReading, update: Node) -> bool:
-    """A quick look at one component. Where the policy moves, a large one is not waited for."""
+    """A quick test of linearity on one component. It gives up if that component is costly."""
     names = reading.model.parameters
     if not any(map(reading.dynamics.states_using, names)):
         return True

@@ -1,4 +1,4 @@
-"""Limits at an end of a range, even an infinite one, as claims about a distance from it."""
+"""Proves a limit at an end of a range, even an infinite one, by claims about the distance to it."""
 
 from symgrad.algebra.field.elements import Element
 from symgrad.algebra.signs import line

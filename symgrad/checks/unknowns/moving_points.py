@@ -102,7 +102,7 @@ def _closed_form(model: Model, powers: list[Node], branch: Branch) -> Node | Non
 
 
 def _quotient(above: list[Element], below: list[Element]) -> Node:
-    """A quotient of sums, with no common whole factor and no minus before the denominator."""
+    """A quotient of sums, with no common integer factor and no minus before the denominator."""
     scales = [polynomials.to_fraction(polynomials.factor(x.top)[0]) for x in above + below if x]
     common = Fraction(
         math.gcd(*(x.numerator for x in scales)), math.lcm(*(x.denominator for x in scales))

@@ -1,4 +1,7 @@
-"""The policies that maximise V_γ in every state, for each range of γ."""
+"""The policies that maximise V_γ in every state, for each range of γ.
+
+Policy iteration (Howard 1960) proposes each policy, and `decide` proves that no action improves it.
+"""
 
 from dataclasses import replace
 
@@ -33,7 +36,7 @@ def following(model: Model, actions: Actions) -> Model:
 
 
 def optimal_policies(model: Model) -> list[OptimalPolicy]:
-    """In order of the discount. γ = 1 is left out if some policy's episodes may not end."""
+    """The policies in order of γ. γ = 1 is left out if some policy's episodes may not end."""
     symbol = str(model.discount_symbol)
     _require_known_environment(model, symbol)
     span: Interval | None = model.ranges[symbol]

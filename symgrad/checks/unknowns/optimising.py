@@ -90,7 +90,7 @@ def _at_least_as_good(sense: int) -> str:
 
 
 def _on_a_line(question: Optimum, cases: Cases[Element]) -> Optimum:
-    """The best of the peaks, each between stretches whose slopes the checker has signed."""
+    """Optimise in one symbol, by comparing the ends of intervals of proved monotonicity."""
     (name,), sense, model = question.over, question.sense, cases.model
     if any(split != name for ranges, _ in cases.results for split in ranges):
         raise Undecided("a branch depends on another symbol")

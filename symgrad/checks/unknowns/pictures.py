@@ -1,8 +1,8 @@
-"""Has the checker prove what `Curves` says of a formula's zeros in x, as y moves.
+"""Verifies the cylindrical decomposition that `algebra/signs/curves.py` proposes, through `decide`.
 
 At one y of each slice, it proves the zeros and the signs between them. Over the whole slice, it
 proves that no zero is repeated, meets another or reaches an end of the range. Simple zeros move
-continuously, so the picture is the same throughout.
+continuously, so the sign pattern is the same throughout (delineability).
 """
 
 import itertools
@@ -32,7 +32,7 @@ from symgrad.syntax.node import ZERO, Node
 
 
 class Pictures:
-    """What its methods return is proved. Otherwise they raise Unconfirmed."""
+    """A verified decomposition. Each method returns what is proved, or raises Unconfirmed."""
 
     def __init__(self, model: Model, formula: Node, curves: Curves) -> None:
         self.curves, self.y = curves, curves.y
@@ -53,18 +53,18 @@ class Pictures:
         return self.curves.tree(poly, self.x)
 
     def on(self, where: Interval) -> Model:
-        """The plain algebra of y in this range."""
+        """A model with no states, for claims about y in this range."""
         return self._plain.restricted({self.y.name: where})
 
     def _at(self, tree: Node, x: Node) -> Node:
         return nodes.substitute(tree, {self.x: x})
 
     def _across(self, y: Node, span: Interval) -> Model:
-        """The plain algebra of x in this range, at one y."""
+        """A model with no states, for claims about x in this range at one y."""
         return in_algebra(self._plain, {self.y.name: Interval.only(y), self.x.name: span})
 
     def slices(self, marks: Sequence[Node] = (), cuts: Iterable[Poly] = ()) -> list[Slice]:
-        """As `Curves.slices`."""
+        """The slices of `Curves.slices`, each one verified."""
         found = self.curves.slices(marks, cuts)
         covered = line.joined([each.where for each in found])
         require(len(covered) == 1 and line.same_interval(covered[0], self.curves.y_range))

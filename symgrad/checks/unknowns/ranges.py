@@ -1,4 +1,4 @@
-"""`--for-which`: has the checker prove that a claim holds or fails on each range that was found."""
+"""`--for-which`: proves through `decide` that a claim holds or fails on each range found."""
 
 from collections.abc import Sequence
 
@@ -33,7 +33,7 @@ def for_which(statement: Statement, name: str) -> Region:
 
 
 def confirmed(model: Model, compared: Sequence[Comparison], name: str, found: Parts) -> Parts:
-    """The same parts, where all that the checker does not prove is undecided."""
+    """Return the parts, with each one that `decide` does not prove marked as undecided."""
     proved, undecided = list[Interval](), dict(found.undecided)
     for piece in (*found.holding, *found.failures):
         there = model.restricted({name: piece})

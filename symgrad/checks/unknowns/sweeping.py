@@ -53,21 +53,21 @@ def _followed(
         at = {**dict(zip(names, point, strict=True)), str(model.discount_symbol): discount}
         return [decimal(value, at) for value in update]
 
-    walls = [
-        _wall(position, decimal(end), outward)
+    boundaries = [
+        _boundary(position, decimal(end), outward)
         for position, name in enumerate(names)
         for end, outward in ((model.ranges[name].low, -1), (model.ranges[name].high, 1))
         if end is not None
     ]
     first = [decimal(start[name]) for name in names]
     with numpy.errstate(all="ignore"):
-        path = solve_ivp(speed, (0, TIME), first, "LSODA", events=walls, rtol=1e-8, atol=1e-10)
+        path = solve_ivp(speed, (0, TIME), first, "LSODA", events=boundaries, rtol=1e-8, atol=1e-10)
     if not path.success:
         raise Undecided(f"the flow could not be integrated at the discount {discount:.3g}")
     return dict(zip(names, map(float, path.y[:, -1]), strict=True))
 
 
-def _wall(position: int, end: float, outward: int) -> Callable[[float, Sequence[float]], float]:
+def _boundary(position: int, end: float, outward: int) -> Callable[[float, Sequence[float]], float]:
     """An event at which SciPy stops: a parameter passes an end of its range."""
 
     def beyond(_: float, point: Sequence[float]) -> float:
