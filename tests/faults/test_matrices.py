@@ -143,7 +143,13 @@ def test_a_paper_does_not_call_a_matrix_entry_an_asymmetry():
 
 
 @pytest.mark.parametrize(
-    "claim", ["max(J, grad(J)) <= 0", "min(1/(1 + J), hessian(J)) >= 1", "norm(tanh(grad(J))) >= 1"]
+    "claim",
+    [
+        "E(product(psi)) < -1",
+        "max(J, grad(J)) <= 0",
+        "min(1/(1 + J), hessian(J)) >= 1",
+        "norm(tanh(grad(J))) >= 1",
+    ],
 )
 def test_the_classical_inequalities_take_any_shape_that_a_function_does(claim, monkeypatch):
     kept = [each for each in order.STRATEGIES if each.name == "classical inequalities"]
