@@ -29,7 +29,7 @@ from symgrad.verifier.box import (
 )
 from symgrad.verifier.refusals import NotShown
 from symgrad.verifier.signs import ONLY_ZERO, POSITIVE, Signs
-from symgrad.verifier.values import ONE, ZERO, Value, is_root, number
+from symgrad.verifier.values import ONE, ZERO, Value, atom, is_root, number
 
 # A hint is written in the model's syntax, which has no atoms of the general prover.
 _WRITABLE = frozenset({"symbol", "exp", "logabs", "sqrt"})
@@ -82,6 +82,14 @@ class Search(Hints):
         rows = {name: bridge.elements(row) for name, row in matrix.items()}
         found = solving.multipliers(rows, bridge.elements(target))
         yield _kept(self.multipliers, bridge.texts(found))
+
+    def factors_of(self, matrix: Chain) -> list[object]:
+        x = atom("symbol", "an eigenvalue")
+        bridge = Bridge([x, *(entry for row in matrix.values() for entry in row.values())])
+        rows = [list(bridge.elements(row).values()) for row in matrix.values()]
+        factors = solving.characteristic_factors(rows, bridge.element(x))
+        self.spectrum = [[str(bridge.value(c)) for c in factor] for factor in factors]
+        return self.spectrum
 
     def guesses(self, rows: Rows, constants: dict[str, Bounds]) -> Iterator[object]:
         # SciPy is slow to import, and most certificates do without it.
@@ -175,10 +183,10 @@ def _without_roots(value: Value) -> Iterator[Value]:
 def _variables(value: Value) -> set[str]:
     """The names under which the verifier looks up the range and the cuts of each atom."""
     found = set()
-    for atom in value.atoms():
-        if is_root(atom):
-            found |= _variables(atom.args[0])
-        found.add(str(atom.args[0]) if atom.kind == "exp" else str(atom))
+    for each in value.atoms():
+        if is_root(each):
+            found |= _variables(each.args[0])
+        found.add(str(each.args[0]) if each.kind == "exp" else str(each))
     return found
 
 

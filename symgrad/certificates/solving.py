@@ -1,5 +1,6 @@
-"""Solves the verifier's singular systems: the equations of an average, and those of `solve`."""
+"""Solves the verifier's problems of linear algebra: averages, `solve`, and eigenvalues."""
 
+from symgrad.algebra.field import polynomials
 from symgrad.algebra.field.elements import Element, Field
 from symgrad.algebra.solve import linear
 from symgrad.algebra.solve.components import blocks
@@ -37,6 +38,19 @@ def multipliers(matrix: Matrix, target: Column) -> Column:
         else:
             y = _pseudo_inverse_times(rows, y, 2)
         found.update(zip(block, y, strict=True))
+    return found
+
+
+def characteristic_factors(matrix: list[list[Element]], x: Element) -> list[list[Element]]:
+    """The monic factors of det(x·I − matrix), each as its coefficients after the leading 1."""
+    (index,), whole = x.used(), x.field.zero
+    for coefficient in characteristic(matrix):
+        whole = whole * x + coefficient
+    found = []
+    for poly, power in polynomials.factor(whole.top)[1]:
+        *lower, leading = map(x.field.element, polynomials.coefficients_in(poly, index))
+        if lower:
+            found += [[coefficient / leading for coefficient in reversed(lower)]] * power
     return found
 
 

@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 
 from symgrad.certificates.forms import unread_form
 from symgrad.certificates.hints import Search
+from symgrad.certificates.regions import Stretch, stretches
 from symgrad.certificates.splits import splits
 from symgrad.engine.scope import symbol_of
 from symgrad.errors import InputError, NoCertificate, OutOfBudget, Undecided, located, quoted
 from symgrad.formats.export import model_data
 from symgrad.mdp.model import Model
-from symgrad.results.answers import Answer
 from symgrad.results.evidence import Because, Witness
-from symgrad.results.findings import Finding, Flow
+from symgrad.results.findings import Finding, LinearFlow, Region
 from symgrad.results.statements import Hypothesis
 from symgrad.results.steps import ProofRecord, Survey
 from symgrad.runtime import limits, work
@@ -52,8 +52,9 @@ def proofs_certificate(records: list[ProofRecord]) -> Certificate:
     if not findings:
         raise NoCertificate("no step claims anything")
     for place, finding in findings:
-        with located(place):
-            _require_supported(finding)
+        if isinstance(finding, Finding):
+            with located(place):
+                _require_supported(finding)
     steps = _in_time(lambda: _each_certified(findings))
     whole = _certificate(None, ALL_STEPS, "proved", {"steps": steps})
     if len(json.dumps(whole, indent=1)) > limits.FILE_BYTES:
@@ -61,15 +62,17 @@ def proofs_certificate(records: list[ProofRecord]) -> Certificate:
     return whole
 
 
-def _each_certified(findings: list[tuple[str, Finding]]) -> list[Certificate]:
+def _each_certified(findings: list[tuple[str, Finding | Stretch]]) -> list[Certificate]:
     steps = []
     for place, finding in findings:
         with located(place):
-            steps.append(_certified(finding))
+            steps.append(
+                _certified(finding) if isinstance(finding, Finding) else _of_a_stretch(finding)
+            )
     return steps
 
 
-def _claimed(records: list[ProofRecord]) -> Iterator[tuple[str, Finding]]:
+def _claimed(records: list[ProofRecord]) -> Iterator[tuple[str, Finding | Stretch]]:
     for record in records:
         steps = [step for step in record.steps if step.ruling is not None]
         for count, step in enumerate(steps, 1):
@@ -80,20 +83,19 @@ def _claimed(records: list[ProofRecord]) -> Iterator[tuple[str, Finding]]:
                 yield from ((place, finding) for finding in step.result.findings)
             elif isinstance(step.result, Finding):
                 yield place, step.result
-            elif isinstance(step.result, Answer | Flow):
-                raise NoCertificate(f"{place}: an answer that was searched for has no certificate")
+            elif isinstance(step.result, Region) or (
+                isinstance(step.result, LinearFlow) and step.result.stable
+            ):
+                yield from ((place, stretch) for stretch in stretches(step.result))
             else:
-                raise NoCertificate(f"{place}: `converges` and `exactly_when` have no certificate")
+                raise NoCertificate(f"{place}: an answer that was searched for has no certificate")
 
 
 def _require_supported(finding: Finding) -> None:
-    claim = finding.claim
     if finding.ruling == "undecided":
         raise NoCertificate("the claim is undecided")
     if (form := unread_form(finding)) is not None:
         raise NoCertificate(f"a claim with {form} has no certificate")
-    if claim.op == "is_continuous" and finding.ruling == "refuted":
-        raise NoCertificate("a failure of continuity has no certificate")
     if finding.scope.model is not None and finding.by_words:
         raise NoCertificate(
             "the model is too large for closed forms; "
@@ -127,9 +129,20 @@ def _certified(finding: Finding) -> Certificate:
     verdict: str = finding.ruling
     if model is not None and finding.claim.op == "is_gradient":
         verdict = _GRADIENT_VERDICTS[verdict]
+    return _first_accepted(model, text(finding.claim), verdict, _attempts(finding))
+
+
+def _of_a_stretch(stretch: Stretch) -> Certificate:
+    attempts = ((evidence, Search()) for evidence in stretch.evidence)
+    return _first_accepted(model_data(stretch.model), stretch.claim, stretch.verdict, attempts)
+
+
+def _first_accepted(
+    model: object, claim: str, verdict: str, attempts: Iterator[tuple[dict[str, Any], Search]]
+) -> Certificate:
     reason = "there is no evidence"
-    for evidence, search in _attempts(finding):
-        certificate = _certificate(model, text(finding.claim), verdict, evidence)
+    for evidence, search in attempts:
+        certificate = _certificate(model, claim, verdict, evidence)
         try:
             check_claim(json.loads(json.dumps(certificate)), search)
             evidence.update(search.evidence())

@@ -4,9 +4,9 @@ It shares no code with the rest of symgrad. Each file builds only on those befor
 
 | job                       | files                                         |
 |---------------------------|-----------------------------------------------|
-| refusing                  | refusals                                      |
+| refusing, and signs       | refusals, signs                               |
 | text to checked trees     | syntax, operations, vocabulary                |
-| exact values              | polynomials, values, signs, arithmetic        |
+| exact values              | polynomials, values, arithmetic               |
 | signs on ranges           | bounds, constants, box, ranges                |
 | formulas                  | unfolding, least_norm, formulas, model        |
 | ways to take a mean       | separation, batches, episodes, long_run       |
@@ -15,6 +15,7 @@ It shares no code with the rest of symgrad. Each file builds only on those befor
 | expectations on every MDP | convergence, general_means                    |
 | inequalities by form      | intervals, parts, definedness, inequalities   |
 | verdicts                  | statement, checks, every_model                |
+| flows and discontinuities | stability, singularities                      |
 | claims                    | counterexamples, kinds, claims                |
 | the way in                | certificate                                   |
 """

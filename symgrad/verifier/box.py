@@ -69,7 +69,15 @@ class Hints:
     """
 
     OF_SIGNS = ("factors", "cuts", "squares")
-    KEYS = ("solutions", "approximations", "averages", "multipliers", *OF_SIGNS, "parts")
+    KEYS = (
+        "solutions",
+        "approximations",
+        "averages",
+        "multipliers",
+        "spectrum",
+        *OF_SIGNS,
+        "parts",
+    )
 
     def __init__(self, evidence: dict[str, Any]) -> None:
         self.solutions = typed(evidence.get("solutions", []), list, "solutions")
@@ -78,6 +86,7 @@ class Hints:
         self.multipliers = typed(evidence.get("multipliers", []), list, "multipliers")
         self.factors = typed(evidence.get("factors", []), list, "factors")
         self.cuts = table(evidence.get("cuts", {}), "cuts")
+        self.spectrum = typed(evidence.get("spectrum", []), list, "spectrum")
         self.squares = typed(evidence.get("squares", []), list, "squares")
         self.parts = table(evidence.get("parts", {}), "parts", self.OF_SIGNS)
         self._next_solution = 0
@@ -105,6 +114,10 @@ class Hints:
     def row_weights(self, matrix: Chain, target: dict[str, Value]) -> Iterator[object]:
         """Yield tables y that may have M·Mᵀ·y = target."""
         return iter(self.multipliers)
+
+    def factors_of(self, matrix: Chain) -> list[object]:
+        """Return lists that may be the factors of det(x·I − matrix), each after its leading 1."""
+        return self.spectrum
 
     def improve(self, box: "Box", value: Value, allowed: Signs) -> bool:
         """Return whether hints were added that may show this sign."""

@@ -13,7 +13,7 @@ from symgrad.verifier.means import OnModel
 from symgrad.verifier.model import Model, written_ranges
 from symgrad.verifier.parts import Parts
 from symgrad.verifier.ranges import pinned, read_ranges, split
-from symgrad.verifier.refusals import Rejected, names, need, table, typed
+from symgrad.verifier.refusals import names, need, table, typed
 from symgrad.verifier.signs import ANY, NEGATIVE, NON_ZERO, POSITIVE, Signs
 from symgrad.verifier.statement import point_text
 from symgrad.verifier.syntax import Tree, walk
@@ -98,6 +98,11 @@ class Setting:
         """Return a point of the witness in words."""
         return point_text(self.point(key), self.ranges)
 
+    def signs_at_both_points(self, value: Value) -> set[Signs]:
+        """Return the signs of a value at each of the witness's two points."""
+        points = (pinned(self.ranges, self.point(key)) for key in ("at", "other"))
+        return {Box(point, self.parameters, self.hints).signs(value) for point in points}
+
     def witness_parameters(self, count: int, may_repeat: bool = False) -> list[str]:
         """Return the parameters that the witness names, which must be this many."""
         what = "the witness's parameters"
@@ -180,11 +185,7 @@ def _changes_sign(claim: Claim, setting: Setting, index: Index) -> None:
     """Check that the difference is 0 somewhere. It is continuous on a box, so two signs do."""
     need(claim.allowed == NON_ZERO, "only != is refuted by two points")
     need("bounds" not in setting.evidence, "bounds are for a witness of one point")
-    difference = claim.difference(setting.whole, index)
-    found = set()
-    for key in ("at", "other"):
-        box = Box(pinned(setting.ranges, setting.point(key)), setting.parameters, setting.hints)
-        found.add(box.signs(difference))
+    found = setting.signs_at_both_points(claim.difference(setting.whole, index))
     need(found == {NEGATIVE, POSITIVE}, "the two points do not differ in sign")
 
 
@@ -192,11 +193,6 @@ def continuous_throughout(claim: Claim, setting: Setting) -> list[str]:
     """Check that a formula is defined and continuous on all of the ranges."""
     _require_smooth(claim, setting.whole)
     return []
-
-
-def discontinuous(claim: Claim, setting: Setting) -> list[str]:
-    """Reject, since format 1 has no evidence for this."""
-    raise Rejected("a witness cannot show that a formula is not continuous")
 
 
 def gradient_throughout(claim: Claim, setting: Setting) -> list[str]:

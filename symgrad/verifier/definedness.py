@@ -6,10 +6,10 @@ converge. What the form does not settle is read in full.
 """
 
 from symgrad.verifier.formulas import Context, Expectation, Sampling
-from symgrad.verifier.operations import CLOSED
+from symgrad.verifier.operations import CLOSED, DOMAINS
 from symgrad.verifier.parts import Parts
 from symgrad.verifier.refusals import NotShown
-from symgrad.verifier.signs import ANY, NON_NEGATIVE, NON_ZERO, POSITIVE, Signs
+from symgrad.verifier.signs import NON_ZERO, Signs
 from symgrad.verifier.syntax import Tree, operands_of
 from symgrad.verifier.values import ZERO
 
@@ -18,8 +18,6 @@ _TAME = frozenset(
     {"+", "*", "abs", "min", "max", "clip", "sigmoid", "tanh"}
     | {"[]", "vector", "dot", "outer", "norm"}
 )
-# The signs that the operand of each may have.
-_DOMAINS = {"exp": ANY, "log": POSITIVE, "sqrt": NON_NEGATIVE}
 _SHIFTS = frozenset({"ahead", "behind"})
 # These may take infinitely many values.
 _UNBOUNDED = frozenset(
@@ -47,7 +45,7 @@ def require_defined(parts: Parts, tree: Tree, sampling: Sampling | None = None) 
 
 def _is_defined_by_its_form(parts: Parts, tree: Tree, sampling: Sampling | None) -> bool:
     kind, operands = tree[0], operands_of(tree)
-    domain = _DOMAINS.get(kind)
+    domain = DOMAINS.get(kind)
     if kind == "**":
         operands, domain = operands[:1], NON_ZERO if parts.exponent(tree) < 0 else None
     if domain is not None:

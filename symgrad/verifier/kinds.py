@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from symgrad.verifier import checks, every_model, signs
+from symgrad.verifier import checks, every_model, signs, singularities, stability
 from symgrad.verifier.box import Hints
 from symgrad.verifier.checks import Claim, Setting
 from symgrad.verifier.signs import Signs
@@ -74,7 +74,7 @@ KINDS = {
     "is_continuous": Kind(
         "it is defined and continuous throughout the ranges",
         if_true=Check(checks.continuous_throughout),
-        if_false=Check(checks.discontinuous, _POINT),
+        if_false=Check(singularities.discontinuous, ("at", "other")),
     ),
     "is_gradient": Kind(
         "for all values of the other symbols, it is a gradient in the parameters",
@@ -96,6 +96,18 @@ KINDS = {
         "for all values of the other symbols, it is no gradient in the parameters",
         if_true=Check(checks.no_gradient_throughout, (*_POINT, "bounds")),
         if_false=Check(checks.gradient_somewhere, _POINT),
+        needs_vector=True,
+    ),
+    "converges": Kind(
+        "for all values of the other symbols, every solution of θ' = this update converges",
+        if_true=Check(stability.converges_throughout),
+        if_false=Check(stability.not_refuted),
+        needs_vector=True,
+    ),
+    "never_converges": Kind(
+        "for all values of the other symbols, some solution of θ' = this update does not converge",
+        if_true=Check(stability.diverges_throughout),
+        if_false=Check(stability.not_refuted),
         needs_vector=True,
     ),
 }

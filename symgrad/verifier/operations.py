@@ -3,6 +3,8 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+from symgrad.verifier.signs import ANY, NON_NEGATIVE, POSITIVE
+
 # A function of x that is defined by others needs its line here, and nothing else.
 DEFINED_FUNCTIONS = {
     "tanh": "2*sigmoid(2*x) - 1",
@@ -152,5 +154,7 @@ QUANTITIES = frozenset(DEFINED_QUANTITIES) | (
 )
 # Those that may lack a derivative where they have a value. `sqrt` is checked as it is derived.
 KINKED = frozenset({"abs", "min", "max", "clip", "divide_or_zero", "solve", "limit"})
+# The signs that the operand of each may have.
+DOMAINS = {"exp": ANY, "log": POSITIVE, "sqrt": NON_NEGATIVE}
 # Those that are the same at every step, whatever they hold.
 CLOSED = frozenset({"E", "Var", "average", "solve", "limit"})

@@ -18,6 +18,7 @@ GROUP_SIZE = 10_000
 LISTED = 100_000
 CASES = 1_000
 PARTS = 200
+FLOW_PARAMETERS = 32
 
 
 class Rejected(Exception):

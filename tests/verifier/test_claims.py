@@ -225,7 +225,7 @@ def test_the_statement_has_the_hypotheses():
     [
         ("J_star >= J_star", "J_star"),
         ("exp(theta1) >= 1 + theta1", "beyond the verifier"),
-        ("is_continuous(1/theta1)", "continuity"),
+        ("is_continuous(E(R/theta1))", "not continuous"),
     ],
 )
 def test_a_claim_with_no_certificate_writes_none(claim, reason, tmp_path):

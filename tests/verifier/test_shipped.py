@@ -12,8 +12,6 @@ from symgrad.runtime import shipped
 from tests.verifier.helpers import statement
 
 WITHOUT_CERTIFICATE = {
-    "textbook_baird": "converges",
-    "textbook_td": "converges",
     "practice_where_it_ends": "searched for",
     "practice_which_discount": "searched for",
     "practice_which_weighting": "searched for",
