@@ -14,9 +14,7 @@ def coq_files(result: object) -> dict[str, str]:
     return bounded(lambda: result_files(result))
 
 
-def write_coq_folder(
-    path: PathLike, make: Callable[[], dict[str, str]], force: bool = False
-) -> None:
+def write_coq_folder(path: PathLike, make: Callable[[], dict[str, str]], force: bool) -> None:
     check_outputs(replaced_files(path), force=force)
     with in_folder(path, make()) as files, writing(files, force=force):
         pass

@@ -26,7 +26,7 @@ from symgrad.results.findings import Derivation
 from symgrad.results.statements import Scope, Statement
 from symgrad.runtime.budgets import bounded
 from symgrad.runtime.caches import cached_property
-from symgrad.runtime.files import PathLike, write_file
+from symgrad.runtime.files import Kind, PathLike, write_file
 from symgrad.syntax import node as nodes
 from symgrad.syntax.names import spelled_out
 from symgrad.syntax.node import Node
@@ -312,17 +312,17 @@ class Value(Formula):
             closed = [(case, _joined(components)) for case, components in cases.results]
             return bounded(lambda: value_tex(closed, cases.model.ranges, self._home.model.ranges))
 
-    def write_latex(self, path: PathLike) -> None:
+    def write_latex(self, path: PathLike, *, force: bool = False) -> None:
         """Write what `to_latex` returns, for \\input within a formula."""
-        write_file(path, lambda: self.to_latex() + "%\n")
+        write_file(path, lambda: self.to_latex() + "%\n", Kind.LATEX, force)
 
-    def write_coq(self, path: PathLike) -> None:
+    def write_coq(self, path: PathLike, *, force: bool = False) -> None:
         """Write a folder in which `make` has Coq check the closed form, or raise InputError."""
 
         def files() -> dict[str, str]:
             return coq_files(Derivation(Scope.of(self._cases), {self._node: self._cases}))
 
-        write_coq_folder(path, files)
+        write_coq_folder(path, files, force)
 
     def at(self, values: Any = None, /, **by_name: Any) -> "Value":
         """The value with numbers for some symbols. Derivatives within it are taken first."""

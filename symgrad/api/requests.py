@@ -31,7 +31,7 @@ from symgrad.library.updates import DEFAULT_UPDATE
 from symgrad.mdp.model import Model
 from symgrad.results import findings
 from symgrad.runtime.budgets import bounded
-from symgrad.runtime.files import PathLike, write_file
+from symgrad.runtime.files import Kind, PathLike, write_file
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import REALS, Ranges
 from symgrad.syntax.node import Node
@@ -202,6 +202,7 @@ def plot(
     *,
     at: Any = None,
     where: Any = None,
+    force: bool = False,
 ) -> "Figure":
     """Return a Matplotlib figure of the update beside the gradient, and save it if given a path."""
     from symgrad.render.plot.picture import figure_bytes, plot_figure, require_format
@@ -217,7 +218,7 @@ def plot(
         return figure_bytes(drawn(), _ending(name))
 
     if path is not None:
-        write_file(path, lambda: content(path))
+        write_file(path, lambda: content(path), Kind.PLOT, force)
     # A notebook shows a figure by itself only once pyplot has been used.
     vars(drawn())["_repr_png_"] = partial(figure_bytes, drawn(), "png")
     return drawn()

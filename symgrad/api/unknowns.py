@@ -21,7 +21,7 @@ from symgrad.library.updates import DEFAULT_UPDATE
 from symgrad.results import answers
 from symgrad.results.statements import Scope, Statement
 from symgrad.runtime.budgets import bounded
-from symgrad.runtime.files import PathLike, write_file
+from symgrad.runtime.files import Kind, PathLike, write_file
 
 
 class Solutions(Report):
@@ -94,9 +94,9 @@ class Discounts(Report):
 
         return bounded(lambda: discounts_bytes(self._result, Path(path).suffix.lower().lstrip(".")))
 
-    def plot(self, path: PathLike) -> None:
+    def plot(self, path: PathLike, *, force: bool = False) -> None:
         """Draw J at the end against the discount, as PNG, SVG or PDF."""
-        write_file(path, lambda: self._picture(path))
+        write_file(path, lambda: self._picture(path), Kind.PLOT, force)
 
 
 def _with_unknowns(model: MDP, given: Any) -> tuple[Home, Unknowns]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from pathlib import Path
 
 from symgrad.errors import InputError
 from symgrad.runtime import limits
@@ -33,12 +32,8 @@ def read_text(path: PathLike) -> str:
             raise InputError(f"line {line} is not UTF-8 text; save the file as UTF-8") from None
 
 
-def write_file(
-    path: PathLike, make: Callable[[], str | bytes], kind: Kind | None = None, force: bool = False
-) -> None:
+def write_file(path: PathLike, make: Callable[[], str | bytes], kind: Kind, force: bool) -> None:
     """Write the whole file, or leave it as it was. The path is checked before `make` is called."""
-    if kind is None:
-        kind = Kind.PLOT if Path(path).suffix.lower() in (".png", ".svg", ".pdf") else Kind.LATEX
     check_outputs([File(path, kind)], force=force)
     with writing([File(path, kind, make())], force=force):
         pass

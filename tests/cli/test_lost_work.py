@@ -144,6 +144,9 @@ def python_writers():
     return {
         "model.toml": lambda path, **force: symgrad.save(model, path, **force),
         "model.svg": model.write_diagram,
+        "plot.svg": lambda path, **force: symgrad.plot(model, path, **force),
+        "discounts.svg": symgrad.discounts(model).plot,
+        "value.tex": model.J.write_latex,
         "verdict.tex": verdict.write_latex,
         "verdict.json": verdict.write_certificate,
         "proof.tex": proof.write_latex,
@@ -176,12 +179,14 @@ def test_an_edited_export_for_coq_is_kept(run, monkeypatch, name):
     edited = path.read_bytes() + b"(* mine *)\n"
     path.write_bytes(edited)
     refused_at_once(run, monkeypatch, "derive", "figure2", "--coq", "out")
-    verdict = symgrad.check(symgrad.example("figure1"))
-    with pytest.raises(InputError, match="it is kept"):
-        verdict.write_coq("out")
-    assert path.read_bytes() == edited
-    verdict.write_coq("out", force=True)
-    assert b"mine *)" not in path.read_bytes()
+    model = symgrad.example("figure1")
+    for result in (symgrad.check(model), model.J):
+        path.write_bytes(edited)
+        with pytest.raises(InputError, match="it is kept"):
+            result.write_coq("out")
+        assert path.read_bytes() == edited
+        result.write_coq("out", force=True)
+        assert b"mine *)" not in path.read_bytes()
 
 
 def test_a_folder_that_another_run_has_just_made_is_used(run, monkeypatch):
