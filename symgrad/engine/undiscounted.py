@@ -77,7 +77,7 @@ def _diverges_throughout(part: Model, formulas: Sequence[Node], series: Series |
         weight = reading.value(series.weight)
         if reading.scalars.sign(reading.scalars.one - weight * weight):
             return False
-        for policy in {node.policy for node in nodes.walk(*formulas)}:
+        for policy in dict.fromkeys(node.policy for node in nodes.walk(*formulas)):
             reading.dynamics.possible_moves(policy)
         return reading.dynamics.can_get_stuck(series.policy, series.roots)
     except (Undecided, InputError):

@@ -48,7 +48,7 @@ class Aliases(NamedTuple):
         found = dict(changes)
         if not self.states:
             return found
-        for key in {"policy", "logits", "rewards", "start"} & set(found):
+        for key in sorted({"policy", "logits", "rewards", "start"} & set(found)):
             found[key] = table(found[key])
         if self.has_state(changes.get("start")) and "start" in changes:
             found["start"] = self.states[changes["start"]]

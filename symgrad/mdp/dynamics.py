@@ -275,7 +275,8 @@ class Dynamics:
         for state in self.model.transitions:
             for action, chance in self.choices(policy, state).items():
                 chances += [chance, *(move.probability for move in self.outcomes(state, action))]
-        return all(self.numbers.signs(self.numbers.evaluate(x)) == POSITIVE for x in set(chances))
+        distinct = dict.fromkeys(chances)
+        return all(self.numbers.signs(self.numbers.evaluate(x)) == POSITIVE for x in distinct)
 
     def can_get_stuck(self, policy: Policy, roots: Iterable[str]) -> bool:
         """Whether, on the whole range, an episode from one of these states may never end."""

@@ -13,6 +13,7 @@ import symgrad
 from symgrad.algebra.signs import constants
 from symgrad.engine import unfolding
 from symgrad.engine.cases import evaluate
+from symgrad.mdp.dynamics import Dynamics
 from symgrad.runtime import budgets, memory, work
 from symgrad.syntax import node as nodes
 from symgrad.syntax.parser import formula_vocabulary, parse
@@ -119,3 +120,21 @@ def test_a_child_does_not_send_an_audits_model_back():
         return symgrad.audit(model, "reinforce")._result.scope.model is model._model
 
     assert budgets.supervised(is_the_same_model)
+
+
+def test_symbols_are_met_in_the_models_order_and_not_in_that_of_their_addresses():
+    names = [f"p{k}" for k in range(12)]
+    model = symgrad.MDP(
+        start="p0",
+        terminal=["won", "lost"],
+        ranges=dict.fromkeys(names, "(0, 1)"),
+        transitions={p: {"go": {"won": p, "lost": f"1 - {p}"}} for p in names},
+    )._model
+
+    def order():
+        dynamics = Dynamics.of(model)
+        assert dynamics.is_always_possible(nodes.OWN_POLICY)
+        # Closed forms list their symbols in this order.
+        return [generator.name for generator in dynamics.numbers.field.generator_nodes()]
+
+    assert budgets.bounded(order) == names

@@ -111,7 +111,8 @@ def sign_at(poly: Poly, field: Field, point: Mapping[str, Node | arb]) -> int | 
 def sign_on_a_tiny_box(poly: Poly, field: Field, ranges: Ranges) -> int | None:
     """The sign on the ranges, if each is narrow enough to be taken as one ball. Or else None."""
     balls = {}
-    for name in {name for k in polynomials.variables(poly) for name in field.generators[k].symbols}:
+    names = {name for k in polynomials.variables(poly) for name in field.generators[k].symbols}
+    for name in sorted(names):
         low, high = ranges[name].low, ranges[name].high
         if low is None or high is None or not low.op == high.op == "number":
             return None

@@ -49,9 +49,11 @@ class NumbersReading(ClosedReading):
 
     def keeps_every_move(self, formulas: Sequence[Node]) -> bool:
         """Whether no probability is 0 only at this point. Dropping it would lose its derivative."""
-        tables = {node.policy.table for node in nodes.walk(*formulas)}
-        for table in tables - self._kept.keys():
-            self._kept[table] = all(map(self._is_kept, set(_probabilities(self.model, table))))
+        tables = dict.fromkeys(node.policy.table for node in nodes.walk(*formulas))
+        for table in tables:
+            if table not in self._kept:
+                chances = dict.fromkeys(_probabilities(self.model, table))
+                self._kept[table] = all(map(self._is_kept, chances))
         return all(self._kept[table] for table in tables)
 
     def _is_kept(self, chance: Node) -> bool:
