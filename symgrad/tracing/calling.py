@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -29,12 +30,11 @@ class Batch:
 @cache
 def is_plumbing(path: str) -> bool:
     """Return whether a file is part of Python, of a framework or of this package."""
-    if path.startswith((os.path.dirname(os.path.dirname(__file__)) + os.sep, "<frozen")):
+    is_pythons_own = path.startswith(os.path.dirname(os.__file__) + os.sep)
+    if path.startswith("<frozen") or (is_pythons_own and "-packages" not in path):
         return True
-    if path.startswith(os.path.dirname(os.__file__) + os.sep) and "-packages" not in path:
-        # Python's own modules.
-        return True
-    return any(f"-packages{os.sep}{name}{os.sep}" in path for name in _PLUMBING)
+    packages = (sys.modules[name] for name in _PLUMBING if name in sys.modules)
+    return any(path.startswith(folder + os.sep) for x in packages for folder in x.__path__)
 
 
 def line_among(frames: Iterable[tuple[str, int]]) -> str:

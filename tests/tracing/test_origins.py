@@ -11,9 +11,13 @@ import pytest
 import symgrad
 from symgrad import InputError, Undecided, from_code
 from symgrad.testing import assert_identity, assert_unbiased
+from symgrad.tracing.episodes import Episodes
+from symgrad.tracing.floats import AtPoint
 from tests.tracing.helpers import TWO_STEPS, needs
 
 torch = needs("torch")
+from symgrad.tracing import torch_runner  # noqa: E402
+
 # Of the 91 batches of 12 episodes, one has no reward above 0, and 32 are compared with floats.
 WIN_OR_LOSE = symgrad.MDP(
     start="first",
@@ -111,7 +115,27 @@ def written_through_an_alias(b):
     return keep
 
 
+READ_BY_THE_OPERATOR = []
+
+
+@torch.library.custom_op("tests::any_paid", mutates_args=())
+def custom_operator(count: torch.Tensor) -> torch.Tensor:
+    return any_paid(READ_BY_THE_OPERATOR.pop()).long()
+
+
+def by_a_custom_operator(b):
+    READ_BY_THE_OPERATOR.append(b)
+    return custom_operator(torch.tensor(1))
+
+
+def by_numpy_out_of_sight(b):
+    with torch._C.DisableTorchFunction():
+        return bool((b.rewards.numpy() > 0).any())
+
+
 UNSEEN = {
+    "tests.any_paid": by_a_custom_operator,
+    "handed to another library": by_numpy_out_of_sight,
     "a write into memory of unknown origin": written_through_an_alias,
     "made or changed unseen": lambda b: torch.from_dlpack(torch.to_dlpack(any_paid(b).double())),
     "changed unseen": written_by_a_thread,
@@ -168,6 +192,30 @@ def test_a_tensor_that_is_older_than_the_batch_is_a_constant(name):
     update = from_code(lambda b: reinforce(b, CONSTANTS[name](b)))
     assert_identity(update, "grad(J)/2", model=TWO_STEPS, at={"gamma": 1})
     assert LAYER.weight.grad is None
+
+
+def test_a_tensor_that_is_changed_unseen_at_each_call_is_no_constant():
+    count = torch.zeros(())
+    with torch._C.DisableTorchFunction():
+        alias = count.detach()
+
+    def loss(b):
+        in_a_thread(alias.add_, 1)
+        return reinforce(b, count > 0)
+
+    with pytest.raises(Undecided, match="changed unseen"):
+        symgrad.derive(TWO_STEPS, from_code(loss))
+
+
+def test_a_constant_may_be_changed_between_two_traces():
+    scale = torch.ones(())
+    runner = torch_runner.Runner(lambda b: reinforce(b, scale))
+    episodes = Episodes(TWO_STEPS._model, from_code(reinforce)._node.data)
+    batch = AtPoint(episodes, {"theta1": 0, "theta2": 0, "gamma": 1}).arrays((0, 1))
+    for value in (3, 5):
+        scale.fill_(value)
+        leaves = {(op, data) for op, _, data in runner.traced(batch)[0].instructions}
+        assert ("number", -value / 2) in leaves and "unknown" not in dict(leaves)
 
 
 def test_a_tensor_that_carries_a_batch_to_the_next_call_is_no_constant():

@@ -340,6 +340,7 @@ REFUSED = {
     r"the float 0.84147": lambda b: weighted(b, math.sin(1)),
     r"a cast to an integer": lambda b: weighted(b, (b.values * 10).long()),
     r"rounded to torch.bfloat16": lambda b: weighted(b, (b.rewards * 257).bfloat16()),
+    r"read as another type": lambda b: weighted(b, b.rewards.view(torch.int64) > 0),
     r"never set": lambda b: weighted(b, 0 * torch.empty(2, 2).nan_to_num()),
     r"in floats and .* in real numbers": unseen,
     r"test_torch.py, line \d+ .*, which runs when it is not traced": lambda b: weighted(

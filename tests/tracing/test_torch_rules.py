@@ -23,7 +23,7 @@ from torch.utils._pytree import tree_map_only  # noqa: E402
 from symgrad.tracing import torch_rules as rules  # noqa: E402
 from symgrad.tracing.torch_memory import Memory, tensors_in  # noqa: E402
 from symgrad.tracing.torch_schemas import schema_of  # noqa: E402
-from symgrad.tracing.torch_shadow import Shadow, is_composite  # noqa: E402
+from symgrad.tracing.torch_shadow import Shadow, decomposition_table, is_composite  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 F = torch.nn.functional
@@ -286,6 +286,16 @@ def test_an_overload_with_other_arguments_has_another_signature():
     assert schema_of(aten.var.correction).signature in rules.WHOLE
     assert schema_of(aten.var.dim).signature not in rules.WHOLE
     assert schema_of(aten.mm.dtype).signature not in rules.WHOLE
+
+
+def test_a_decomposition_counts_only_if_it_gives_the_operations_own_results(monkeypatch):
+    def function(arguments):
+        return F.silu(arguments["x"])
+
+    arguments = {"x": torch.ones(2, dtype=torch.float64)}
+    assert count_agreeing(function, arguments, arguments) == 4
+    monkeypatch.setitem(decomposition_table, torch.ops.aten.silu.default, torch.relu)
+    assert count_agreeing(function, arguments, arguments) == 0
 
 
 # Functions that torch spells in others: above autograd, below it, or in its table for compilers.
