@@ -63,9 +63,11 @@ class Runner:
 
     def gradient(self, batch: Arrays) -> Gradient:
         with _in_float64(), as_users_code():
-            function = self._compiled.get(_kind(batch)) or self._slopes(batch)
             arrays = [jax.numpy.asarray(array) for array in batch.fields.values()]
-            slopes = self._generators.left_alone_by(lambda: function(*arrays))
+            if (compiled := self._compiled.get(_kind(batch))) is not None:
+                slopes = compiled(*arrays)
+            else:
+                slopes = self._generators.left_alone_by(lambda: self._slopes(batch)(*arrays))
             return Gradient(*map(np.asarray, slopes))
 
     def _slopes(self, batch: Arrays) -> Any:

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 import symgrad
@@ -199,6 +201,7 @@ def test_what_cannot_be_followed_is_named_and_has_figures():
     ("loss", "message"),
     [
         (lambda b: b.log_probs.sum() * jax.random.uniform(jax.random.key(0)), "random numbers"),
+        (lambda b: b.log_probs.sum() * (random.random() < 2), "from `random`"),
         (lambda b: b.log_probs, "one scalar"),
         (lambda b: 1 / 0, "(?s)test_jax.py.*ZeroDivisionError"),
     ],

@@ -52,6 +52,11 @@ def from_numpy(b):
     return weighted(b, float(shared.sum()))
 
 
+def accumulated(b):
+    (b.log_probs * b.rewards)[0].sum().backward(retain_graph=True)
+    return (b.log_probs * b.mask)[1].exp().sum()
+
+
 def with_logging(b):
     loss = weighted(b, b.rewards)
     print(f"{loss:.3f} {loss.item():.3f}", loss, torch.erf(loss).item())
@@ -73,6 +78,7 @@ FOLLOWED = {
     "in place": in_place,
     "writes through numpy": through_numpy,
     "writes into numpy": from_numpy,
+    "own call of backward": accumulated,
     "logging": with_logging,
     "own backward": lambda b: (Doubled.apply(b.log_probs, b.rewards) * b.rewards).sum(),
     "order": lambda b: weighted(b, b.rewards[0].sum() * torch.tensor([[1.0], [3.0]])),
