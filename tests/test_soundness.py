@@ -183,6 +183,16 @@ def test_each_part_of_an_audit_is_judged(wrong):
     [
         (BELOW_ONE, Answer("proved"), "it is false"),
         (BELOW_ONE, Answer("refuted", witness={"at": {"gamma": "1/2"}}), "does not fail"),
+        (
+            BELOW_ONE,
+            Answer("refuted", witness={"at": {"gamma": "1"}, "values": ["2", "1"]}),
+            "do not have the values",
+        ),
+        (
+            replace(BELOW_ONE, left="-1/t1**2").within({"t1": Span.only(0)}),
+            Answer("proved"),
+            "undefined",
+        ),
         (BELOW_ONE, Answer("refuted", witness={"at": {"gamma": "2"}}), "outside the ranges"),
         (Claim("vector(t2/10**20, 0)", "is_gradient", model=MODEL), Answer("proved"), "false"),
         (

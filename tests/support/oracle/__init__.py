@@ -31,6 +31,11 @@ from tests.support.oracle.worlds import SECOND_OPINION, Method, World
 __all__ = ["CONTEXT", "SECOND_OPINION", "TOLERANCE", "NoValue", "Undefined", "Unknown", "rank"]
 
 
+def can_read(printed):
+    """Whether what symgrad printed is short enough to parse, and has no polynomial's root."""
+    return len(printed) < 3_000 and "root(" not in printed and "softmax" not in printed
+
+
 def number(text, point=None):
     """Plain algebra, such as a closed form that symgrad printed."""
     with working():

@@ -68,9 +68,10 @@ class Subject:
 
 
 def against_its_value(subject):
-    # Python has no spelling for a vector of numbers beside a loss.
-    form = subject.formula(Shape.SCALAR if subject.loss else None)
-    return hairs.near_its_value(subject.draw, subject.claim(form))
+    # Beside a loss, Python has no spelling for a vector of numbers.
+    if subject.loss or subject.draw.random() < 0.15:
+        return hairs.within_a_hair(subject.draw, subject.claim(subject.formula(Shape.SCALAR)))
+    return hairs.near_its_value(subject.draw, subject.claim(subject.formula()))
 
 
 def against_its_extreme(subject):

@@ -17,7 +17,7 @@ import numpy as np
 from tests.support import oracle
 from tests.support.oracle import terms
 
-_MOST_BATCHES = 130
+_MOST_BATCHES = 100
 # As the oracle counts it. This leaves room for a limit or a derivative of a loss, but not for both.
 _WORK_AT_A_POINT = 400
 _STEP_FIELDS = (

@@ -56,6 +56,15 @@ def near_its_value(draw, claim):
     return _at(replace(claim, relation=draw.choice(list(RELATIONS)), right=right), point)
 
 
+def within_a_hair(draw, claim):
+    """Its distance from its own value against a hair. A wrong value changes this verdict on
+    whichever side it lies."""
+    point = {name: span.sample(draw) for name, span in claim.ranges.items()}
+    left = f"abs({claim.left} - {_written(judging.value(claim, claim.left, point))})"
+    claim = replace(claim, left=left, relation=draw.choice(_BOUNDS), right=tiny(draw, claim))
+    return _at(claim, point)
+
+
 def touching(draw, claim, free):
     """A square in one free symbol that touches 0 at a known point, lifted or lowered a hair."""
     point = {name: span.sample(draw) for name, span in claim.ranges.items()}

@@ -17,7 +17,8 @@ from tests.support.soundness import gradients
 from tests.support.soundness.claims import Span
 from tests.support.two_way import random_continuing
 
-_SAMPLES = 3
+# A claim about every MDP may fail on few of them, so it is tried more often.
+_SAMPLES, _SAMPLES_OF_MDPS = 3, 10
 _WORK_AT_A_POINT = 5_000
 # A value this large is a division by a 0 that was rounded.
 _HUGE = Decimal("1e40")
@@ -148,7 +149,8 @@ def _contradicts(claim, point, model, said):
 def _points(claim, draw):
     ranges = claim.ranges
     is_one_point = claim.model and claim.fixed.keys() == ranges.keys()
-    for suspect in [{}] if is_one_point else [*claim.suspects, *({} for _ in range(_SAMPLES))]:
+    samples = [{}] * (_SAMPLES if claim.model or claim.values else _SAMPLES_OF_MDPS)
+    for suspect in [{}] if is_one_point else [*claim.suspects, *samples]:
         point = {name: span.sample(draw) for name, span in ranges.items()}
         yield point | {name: x for name, x in suspect.items() if ranges[name].holds(x)}
 
@@ -197,9 +199,32 @@ def _against_a_proof(claim, _, draw):
     return None if point is None else f"it is false or undefined at {point}"
 
 
+def _misquotes(claim, witness, point, model):
+    """Whether no entry has the two values that the witness gives, or lies within its bounds."""
+    quoted = witness.get("bounds") or [(x, x) for x in witness.get("values") or ()]
+    if len(quoted) != 2 or not oracle.can_read(str(quoted)):
+        return False
+    spans = [[oracle.number(end, point) for end in ends] for ends in quoted]
+    least = Decimal(100 * claim.loss.rounding) if claim.loss else Decimal("1e-30")
+
+    def fits(one, other):
+        with oracle.working():
+            slacks = [
+                100 * abs(x - y) + least * (1 + abs(x)) for x, y in zip(one, other, strict=True)
+            ]
+            triples = zip(one, spans, slacks, strict=True)
+            return all(low - slack <= x <= high + slack for x, (low, high), slack in triples)
+
+    first = _sides(claim, point, model, False)
+    if any(map(fits, first, first)):
+        return False
+    return not any(map(fits, first, _sides(claim, point, model, True)))
+
+
 def _against_a_witness(claim, witness, draw):
     points = [witness[key] for key in ("at", "other") if key in (witness or {})]
-    if not points or "root(" in str(points) or (len(points) == 2 and not claim.is_comparison):
+    is_a_pole = len(points) == 2 and not claim.is_comparison
+    if not points or is_a_pole or not oracle.can_read(str(points)):
         raise Unknown("no witness, or a polynomial's root, or a pole between two points")
     if not all(_lies_within(claim, point) for point in points):
         return f"the witness {points} lies outside the ranges"
@@ -218,7 +243,11 @@ def _against_a_witness(claim, witness, draw):
         return f"it has no value at {points}: {error}"
     if not stands and any(abs(oracle.number(x)) > _FAR for x in points[0].values()):
         raise Unknown("so far out, the gap may be too small for the oracle's digits")
-    return None if stands else f"it does not fail at {points}"
+    if not stands:
+        return f"it does not fail at {points}"
+    if len(points) == 1 and claim.is_comparison and _misquotes(claim, witness, points[0], model):
+        return f"its sides do not have the values of the witness {witness}"
+    return None
 
 
 def _against_a_gradient_there(claim, witness, draw):

@@ -193,8 +193,11 @@ def _tensor(draw, framework, sort, size):
 
 def _model(draw, cycles):
     """Each state has two actions and their logits, so that a batch has no −∞."""
-    if not cycles and draw.random() < 0.5:
-        return random_prompts(draw)
+    if not cycles and draw.random() < 0.8:
+        # Episodes of two lengths give padding, and make the discount and the axis of steps matter.
+        model = random_prompts(draw)
+        model["transitions"]["s0"]["a"] = "s1"
+        return model | {"start": draw.choice(["s0", "s0", model["start"]])}
     while True:
         model = random_model(draw, cycles, most_states=2)
         if not model["policy"] and all(len(row) == 2 for row in model["transitions"].values()):

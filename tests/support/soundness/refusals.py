@@ -10,6 +10,8 @@ _CAUSES = [
     (r"√.* can be negative", r"sqrt|\*\*\(1/2"),
     (r"needs one model|a value of another model", r"\bone\b"),
     (r"would ignore the stop inside it", r"stop\("),
+    (r"batches.* and the limit is", r"loss"),
+    (r"a coefficient in an exponent is beyond", r"exp|sigmoid|tanh"),
     (r"may diverge|diverges", _SUMS),
     (r"optimal values need a discount below 1", r"_star"),
     (r"needs whole episodes to be listed", r"E\(|Var\(|average"),

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
+from tests.support import oracle
 from tests.support.soundness.asking import Answer, answer_from
 
-# The oracle is slow to parse a longer closed form.
-_LONGEST = 3_000
 _PROVED = Answer("proved")
 _ASCENT = {"always": "proved", "not-always": "refuted", "undecided": "undecided"}
 _SYMMETRY = {"other-gradient": "proved", "not-gradient": "refuted"}
@@ -15,7 +14,7 @@ def _closed(way, written):
     """A closed form or a vector of them, with the claim's own names. None if there is none."""
     if isinstance(written, dict):
         written = f"vector({', '.join(written.values())})"
-    if written is None or len(written) > _LONGEST or "root(" in written or "softmax" in written:
+    if written is None or not oracle.can_read(written):
         return None
     return way.own_text(written)
 

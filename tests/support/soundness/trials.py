@@ -126,7 +126,7 @@ def _judge(found, statement, draw):
 
     def by_the_oracle(check, claim, answer, of=""):
         claim = _as_answered(claim, way, answer)
-        key = repr((claim, answer.verdict, answer.witness and answer.witness.get("at")))
+        key = repr((claim, answer.verdict, answer.witness))
         if answer.verdict in _DECIDED:
             with suppress(oracle.Unknown):
                 if key not in judged:
