@@ -7,7 +7,7 @@ from symgrad.errors import InputError, blame, unknown
 from symgrad.mdp.model import Model
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import UNIT, Ranges
-from symgrad.syntax.names import canonical
+from symgrad.syntax.names import canonical, pretty_name
 from symgrad.syntax.node import Node
 from symgrad.syntax.operations import MODEL_OPS
 from symgrad.syntax.pretty import brief
@@ -56,6 +56,8 @@ def narrowed(model: Model, limits: Ranges) -> Model:
         if whole is None:
             raise InputError(unknown("symbol", name, model.ranges))
         part = line.intersect(whole, wanted)
+        if part is None and name in ranges:
+            raise InputError(f"no value of {pretty_name(name)} meets all the conditions on it")
         if part is None:
             raise InputError(f"{wanted.describe(name)} is outside its range {whole.pretty()}")
         ranges[name] = part

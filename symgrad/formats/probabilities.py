@@ -33,10 +33,15 @@ class Fractions:
         self._misses: list[Fraction] = []
         self._recovered: dict[str, Fraction] = {}
         # By type too, since a float and a Fraction may be equal and yet be read differently.
-        self._known: dict[tuple[type, Any], Fraction] = {}
+        self._known: dict[tuple[type, Any], Fraction | None] = {}
 
     def of(self, value: Any) -> Fraction:
         """Return the exact number that an entry of a table stands for."""
+        found = self._short(value)
+        return _as_given(value) if found is None else found
+
+    def _short(self, value: Any) -> Fraction | None:
+        """The same, but None for a float that is near no short fraction."""
         if not isinstance(value, numbers.Number):
             return _as_given(value)
         key = (type(value), value)
@@ -44,7 +49,7 @@ class Fractions:
             self._known[key] = self._of_float(value) if _is_float(value) else _as_given(value)
         return self._known[key]
 
-    def _of_float(self, value: Any) -> Fraction:
+    def _of_float(self, value: Any) -> Fraction | None:
         written = meant_by(value)
         attempts = [(_LARGEST_DENOMINATOR, _ROUNDING)]
         if getattr(value, "itemsize", 8) < 8:
@@ -55,28 +60,35 @@ class Fractions:
                 if near != written:
                     self._recovered[str(value)] = near
                 return near
-        return _as_given(value)
+        return None
 
     def distribution(self, chances: Iterable[Any]) -> list[Fraction]:
         """Return the exact probabilities, or raise InputError if they are no distribution."""
         given = list(chances)
-        found = [self.of(chance) for chance in given]
+        found = self._as_complements(given) or [self.of(chance) for chance in given]
         if any(chance < 0 for chance in found):
             raise InputError(f"the probability {quoted(fraction_text(min(found)))} is negative")
         miss = sum(found, Fraction(-1))
         if not miss:
             return found
-        simple = [_beside_one(*pair) for pair in zip(given, found, strict=True)]
-        if sum(simple) == 1:
-            changed = (
-                each for each in zip(given, found, simple, strict=True) if each[1] != each[2]
-            )
-            self._recovered |= {str(value): near for value, _, near in changed}
-            return simple
         if self._rescale and abs(miss) <= _RESCALED_MISS and any(map(_is_float, given)):
             self._misses.append(abs(miss))
             return [chance / (1 + miss) for chance in found]
         raise InputError(f"the probabilities miss 1 by {_roughly(miss)}, {self._advice}")
+
+    def _as_complements(self, given: list[Any]) -> list[Fraction] | None:
+        """Return the row with each float taken for 1 − p, if it sums to 1 only in that way."""
+        short = [self._short(value) for value in given]
+        read = [meant_by(x) if near is None else near for x, near in zip(given, short, strict=True)]
+        if sum(read) == 1:
+            return None
+        simple = [_beside_one(*pair) for pair in zip(given, read, strict=True)]
+        if sum(simple) != 1:
+            return None
+        for value, before, near in zip(given, read, simple, strict=True):
+            if near != before:
+                self._recovered[str(value)] = near
+        return simple
 
     def report(self) -> None:
         """Warn if any float was read as a fraction, or any row was rescaled."""

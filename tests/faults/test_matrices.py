@@ -1,6 +1,7 @@
 """A matrix is never taken for a vector, nor its entry for a pair of mixed partials."""
 
 import itertools
+import re
 from fractions import Fraction
 
 import mpmath
@@ -156,3 +157,10 @@ def test_the_classical_inequalities_take_any_shape_that_a_function_does(claim, m
     monkeypatch.setattr(order, "STRATEGIES", kept)
     assert decide(claim, example("two_steps")).verdict == "undecided"
     assert decide("max(abs(J), grad(J)) >= 0", example("two_steps")).verdict == "proved"
+
+
+def test_an_exact_value_that_is_too_long_to_show_has_its_decimal():
+    at = {f"t{k}": f"0.{k + 1}1" for k in range(7)}
+    text = shown(symgrad.derive(ring(7), "hessian(J_gamma)[t0, t1]", at=at))
+    decimal = re.search(r"terms, too long to show\] ≈ (\S+)", text)[1].replace("−", "-")
+    assert float(decimal) == pytest.approx(slope(at.values(), 0, 1), rel=1e-8)

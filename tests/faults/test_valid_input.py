@@ -32,6 +32,7 @@ def test_a_chain_of_conditions(where, gamma):
     ("where", "cause"),
     [
         ("1 < gamma < 0", "no value of gamma"),
+        ("gamma > 1/2 and γ < 1/4", "no value of γ"),
         ("0 < theta1 < theta2", "one symbol with a number"),
         ("0 < gamma <", "syntax error"),
         ("gamma", "one symbol with a number"),
@@ -112,8 +113,10 @@ def test_thirds_of_a_complement_and_short_floats():
 
 def test_a_slippery_lake():
     pytest.importorskip("gymnasium")
-    with pytest.warns(UserWarning):
+    with pytest.warns(UserWarning) as said:
         lake = symgrad.from_gymnasium("FrozenLake-v1", success_rate=0.9999)
+    assert any("e-05 as 1/20000" in str(each.message) for each in said)
+    assert not any("read as exactly" in str(each.message) for each in said)
     chances = {each.probability.value for each in lake._model.transitions["s9"]["a1"]}
     assert chances == {Fraction(9999, 10000), Fraction(1, 20000)}
 

@@ -46,6 +46,11 @@ class ClosedForm:
         return sum(map(polynomials.size, self._polys))
 
     @property
+    def is_constant(self) -> bool:
+        used = (k for poly in self._polys for k in polynomials.variables(poly))
+        return not any("symbol" in self._generators[k].ops for k in used)
+
+    @property
     def is_zero(self) -> bool:
         return not self._top
 

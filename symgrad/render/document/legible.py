@@ -33,7 +33,8 @@ from symgrad.syntax.node import Node
 from symgrad.syntax.pretty import pretty
 from symgrad.syntax.text import root_polynomial
 
-_MOST_TERMS = 400
+# Of a closed form that is printed, and of a constant that is given its decimal.
+_MOST_TERMS, _MOST_TERMS_SUMMED = 400, 200_000
 # In printed characters, as `_size` estimates them.
 _LARGEST = 6_000
 _LARGEST_CONSTANT = 160
@@ -78,7 +79,10 @@ def decimal_label(value: Fraction, places: int) -> Node:
 def as_node(value: Math, with_decimal: bool = False) -> Node:
     """Return the value's tree or, if that is too large to print, a note of its size."""
     if isinstance(value, ClosedForm) and value.terms > _MOST_TERMS:
-        return nodes.label(f"[a closed form of {value.terms:,} terms, {_OMITTED}]")
+        note = nodes.label(f"[a closed form of {value.terms:,} terms, {_OMITTED}]")
+        is_wanted = with_decimal and value.terms <= _MOST_TERMS_SUMMED and value.is_constant
+        decimal = _decimal(value.node) if is_wanted else None
+        return note if decimal is None else nodes.call("approx", note, decimal)
     node = value.node if isinstance(value, ClosedForm) else value
     if node.op in (*operations.RELATIONS, "interval", "within"):
         return node.with_args(as_node(arg) for arg in node.args)
