@@ -37,7 +37,7 @@ def test_random_losses_get_no_wrong_verdict(kind, count):
     assert verdicts["proved"] + verdicts["refuted"] >= count / 3, verdicts
 
 
-@pytest.mark.parametrize("options", [{"episodes": 5}, {"episodes": 1, "prompts": 2}])
+@pytest.mark.parametrize("options", [{"episodes": 4}, {"episodes": 1, "prompts": 2}])
 def test_the_oracle_knows_the_update_of_reinforce(options):
     model, point = random_prompts(random.Random(1)), {"t1": "1/3", "t2": "-1", "gamma": "3/4"}
     claim = Claim("loss", "==", model=model, loss=Loss("torch", REINFORCE, options))
