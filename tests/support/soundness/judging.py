@@ -207,13 +207,14 @@ def _misquotes(claim, witness, point, model):
     spans = [[oracle.number(end, point) for end in ends] for ends in quoted]
     least = Decimal(100 * claim.loss.rounding) if claim.loss else Decimal("1e-30")
 
-    def fits(one, other):
+    def is_within(x, again, span):
         with oracle.working():
-            slacks = [
-                100 * abs(x - y) + least * (1 + abs(x)) for x, y in zip(one, other, strict=True)
-            ]
-            triples = zip(one, spans, slacks, strict=True)
-            return all(low - slack <= x <= high + slack for x, (low, high), slack in triples)
+            slack = 100 * abs(x - again) + least * (1 + abs(x))
+            return span[0] - slack <= x <= span[1] + slack
+
+    def fits(one, other):
+        # Python turns a comparison round if its right side is a value and its left is not.
+        return any(all(map(is_within, one, other, turned)) for turned in (spans, spans[::-1]))
 
     first = _sides(claim, point, model, False)
     if any(map(fits, first, first)):

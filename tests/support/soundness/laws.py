@@ -108,7 +108,7 @@ def _printed_scope(headline):
 def _printed_claim(headline):
     """The comparison as a reader would type it, or None if it has signs that cannot be typed."""
     found = _CLAIM.search(headline)
-    if found is None or re.search(r"[∇∂√|…⟨×]| is |\(group", found[1]):
+    if found is None or re.search(r"[∇∂√|…⟨×]| is |\(group|_[ij]\b", found[1]):
         return None
     text = re.sub("[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+", lambda power: f"**({power[0].translate(_POWERS)})", found[1])
     for printed, typed in _TYPED.items():
