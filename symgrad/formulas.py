@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from symgrad.api.expressions import Claim, Formula, Value, build, claim
+from symgrad.api.trees import symbol_name
 from symgrad.errors import InputError
 from symgrad.formats.values import name_of
 from symgrad.syntax import node as nodes
@@ -89,10 +90,17 @@ def behind(x: Any, n: Any = 1) -> Formula:
 
 def partial(f: Any, parameter: Any) -> Formula:
     """The derivative in one symbol. With no model, "i" and "j" stand for any parameters."""
-    if isinstance(f, Value) and f._has_other_symbol(name_of(parameter)):
-        slope: Formula = f.diff(name_of(parameter))
+    name = symbol_name(parameter)
+    if isinstance(f, Value) and f._has_other_symbol(name):
+        slope: Formula = f.diff(name)
         return slope
-    return build(lambda node: nodes.partial(node, name_of(parameter)), f)
+    return build(lambda node: nodes.partial(node, name), f)
+
+
+def limit(f: Any, symbol: Any, value: Any) -> Formula:
+    """The limit in one symbol at a constant, from inside that symbol's declared range."""
+    variable = nodes.symbol(symbol_name(symbol))
+    return build(lambda node, point: nodes.call("limit", node, variable, point), f, value)
 
 
 def under(value: Formula, policy: Any) -> Formula:
@@ -136,7 +144,6 @@ batch_mean = _function("batch_mean")
 trace = _function("trace")
 product = _function("product")
 at_start = _function("at_start")
-limit = _function("limit")
 outer = _function("outer")
 hessian = _function("hessian")
 solve = _function("solve")

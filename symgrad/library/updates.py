@@ -8,6 +8,7 @@ from symgrad.syntax import node as nodes
 from symgrad.syntax import operations
 from symgrad.syntax.names import NAME
 from symgrad.syntax.node import Node
+from symgrad.syntax.numbers import rational
 from symgrad.syntax.parser import Vocabulary, formula_vocabulary, parse
 from symgrad.syntax.text import ATOM, Printer
 
@@ -428,6 +429,16 @@ def with_updates(vocabulary: Vocabulary) -> Vocabulary:
     return replace(vocabulary, updates=read, update_names=_CALLED_NAMES)
 
 
+def _require_enough_episodes(
+    update: Update, values: dict[str, str], vocabulary: Vocabulary
+) -> None:
+    """A mean of the other episodes, or a sample's variance, divides by n − 1 or by n − ddof."""
+    if "({group} - " in update.template:
+        size, lost = (rational(parse(values.get(x, "1"), vocabulary)) for x in ("group", "ddof"))
+        if size is not None and lost is not None and size <= lost:
+            raise InputError(f"{update.name} needs a group of more than {lost}")
+
+
 def _build(update: Update, arguments: dict[str, str], vocabulary: Vocabulary) -> Node:
     values = update.defaults | arguments
     for key in update.defaults.keys() & {"behaviour", "critic", "old", "ref"} - arguments.keys():
@@ -436,6 +447,7 @@ def _build(update: Update, arguments: dict[str, str], vocabulary: Vocabulary) ->
                 f"{update.name} needs the table {quoted(values[key])} in the model's `functions`, "
                 f"or the name of another, as in {update.name}({key}=NAME)"
             )
+    _require_enough_episodes(update, values, vocabulary)
     bracketed = {k: Printer().show(parse(x, vocabulary), ATOM) for k, x in arguments.items()}
     # The template's own R, V or Q is never the model's symbol of that name.
     reserved = operations.RESERVED.intersection(operations.BARE_NAMES)

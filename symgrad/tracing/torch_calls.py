@@ -12,6 +12,7 @@ from torch.utils._pytree import tree_map_only
 from symgrad.tracing import torch_doubles
 from symgrad.tracing.calling import imports_under_way
 from symgrad.tracing.torch_memory import tensors_in, unobserved
+from symgrad.tracing.torch_taps import LogitsWatch
 
 
 class Calls(TorchFunctionMode):  # type: ignore[misc]
@@ -22,12 +23,15 @@ class Calls(TorchFunctionMode):  # type: ignore[misc]
         self._modules, self._imports = len(sys.modules), imports_under_way()
         # Each tensor that the loss has used, and into whose `grad` autograd could add.
         self._leaves: dict[int, Any] = {}
+        self.watch: LogitsWatch | None = None
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if len(sys.modules) != self._modules and imports_under_way() > self._imports:
             with unobserved():
                 return func(*args, **kwargs)
+        if self.watch is not None:
+            self.watch.see(func, args, kwargs)
         if func in (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad):
             return self._differentiate(func, args, kwargs)
         for arg in (*args, *kwargs.values()):

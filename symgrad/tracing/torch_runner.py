@@ -19,6 +19,7 @@ from symgrad.tracing.torch_calls import Calls
 from symgrad.tracing.torch_exits import Exits, TorchTracedNumber
 from symgrad.tracing.torch_memory import Memory, Outsiders, tensors_in, values_of
 from symgrad.tracing.torch_shadow import NoDraws, Shadow
+from symgrad.tracing.torch_taps import LogitsWatch
 from symgrad.tracing.torch_threads import ThreadWatch
 from symgrad.tracing.traces import Trace
 
@@ -98,6 +99,7 @@ class Runner:
         leaves = [fields[name].requires_grad_() for name in _CARRY_THE_GRADIENT]
         # A network's outputs are no leaves, so a loss may write into them.
         outputs = {name: fields[name].clone() for name in _CARRY_THE_GRADIENT}
+        calls.watch = LogitsWatch(outputs["logits"], outputs["log_probs"])
         with as_users_code():
             value = call_loss(self._loss, fields | outputs)
             if isinstance(value, TracedNumber):

@@ -9,6 +9,7 @@ import pytest
 
 import symgrad
 from symgrad import InputError, decide, example
+from symgrad import formulas as f
 from symgrad.testing import assert_identity
 
 TWO_STEPS = example("two_steps")
@@ -74,6 +75,8 @@ def test_each_place_means_its_own_argument():
         ("gae(critic=V, 0.9)", "has no place for '0.9'"),
         ("gae(0.9, lam=0.8)", "lam is given twice"),
         ("gae(lam=0.9, lam=0.8)", "lam is given twice"),
+        ("rloo(1)", "rloo needs a group of more than 1"),
+        ("grpo(2, 2)", "grpo needs a group of more than 2"),
         ("reinforce(1)", "has no place for '1'"),
         ("discounted(psi, gamma)", "belongs inside E"),
     ],
@@ -81,6 +84,12 @@ def test_each_place_means_its_own_argument():
 def test_bad_arguments_name_their_cause(update, cause):
     with pytest.raises(InputError, match=cause):
         symgrad.check(TWO_STEPS, update)
+
+
+@pytest.mark.parametrize("discount", [f.gamma, "gamma", "γ", symgrad.gamma])
+def test_a_symbol_is_named_in_any_way_to_a_derivative_or_a_limit(discount):
+    assert_identity(f.partial(f.J_gamma, discount), "J", model=TWO_STEPS)
+    assert_identity(f.limit(f.J_gamma, discount, 0.5), "J/2", model=TWO_STEPS)
 
 
 def chance_of_the_second(row, **options):

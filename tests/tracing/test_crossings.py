@@ -9,7 +9,7 @@ from symgrad import MDP, Undecided, decide, from_code
 from symgrad.formulas import J, J_gamma, gamma, grad, limit
 from symgrad.testing import assert_ascends
 from tests.faults.samples import shown
-from tests.tracing.helpers import TWO_STEPS, needs
+from tests.tracing.helpers import TWO_STEPS, assert_update, needs
 
 torch = needs("torch")
 
@@ -134,3 +134,25 @@ def test_check_looks_outside_its_box_for_an_asymmetry():
     found = symgrad.check(TWO_STEPS, update)
     assert found.verdict == "not-gradient" and "sought at single points" in shown(found)
     assert symgrad.audit(TWO_STEPS, update).relation == "not-gradient"
+
+
+TAPS = {
+    "a hook": lambda b, loss: (b.logits.register_hook(lambda slope: slope * 3), loss)[1],
+    "a penalty": lambda b, loss: (
+        loss + 0 * torch.autograd.grad(loss, b.logits, retain_graph=True)[0].sum()
+    ),
+}
+
+
+@pytest.mark.parametrize(("tap", "factor"), [("a hook", 3), ("a penalty", 1)])
+def test_the_gradient_at_the_logits_is_whole_or_is_not_read(tap, factor):
+    def loss(b, log_probs):
+        return TAPS[tap](b, -(log_probs * b.returns * b.mask).sum())
+
+    def from_the_logits(b):
+        return loss(b, b.logits.log_softmax(-1).gather(-1, b.actions[..., None])[..., 0])
+
+    first, second = f"{factor}*gamma*p*(1 - p)*q", f"{factor}*p*q*(1 - q)"
+    assert_update(from_code(from_the_logits, episodes=1), first, second)
+    with pytest.raises(Undecided, match=r"gradient at batch\.logits \(at .*test_crossings"):
+        TWO_STEPS.evaluate(from_code(lambda b: loss(b, b.log_probs), episodes=1))
