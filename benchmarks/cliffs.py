@@ -34,7 +34,7 @@ def _close(found: float, expected: float, tolerance: float = 1e-8) -> bool:
 def _floats(vector: Any) -> dict[str, float]:
     """The components that were timed, with no new solve."""
     ((_, components),) = vector._cases.results
-    return {name: float(vector._home.to_sympy(x.node)) for name, x in components.items()}
+    return {name: float(vector._owner.to_sympy(x.node)) for name, x in components.items()}
 
 
 def _shows_asymmetry(task: Task, witness: Any) -> bool:
@@ -150,7 +150,7 @@ def rloo(name: str, watch: Stopwatch) -> bool:
 ROWS = [
     ("at_a_point", "J_γ and ∇J_γ with every symbol fixed", "FrozenLake 8×8", 2),
     ("at_a_point", "J_γ and ∇J_γ with every symbol fixed", "Taxi", 5),
-    ("at_trained_weights", "Bounds on ∇J_γ at irrational shares", "FrozenLake 8×8", 2),
+    ("at_trained_weights", "Bounds on ∇J_γ at trained weights", "FrozenLake 8×8", 2),
     ("audit", "`audit`", "3 states × 3 actions", 5),
     ("audit", "`audit`", "FrozenLake 8×8", 5),
     ("audit", "`audit`", "Taxi", 20),
@@ -158,7 +158,7 @@ ROWS = [
     ("check", "`check`", "linear FrozenLake 8×8", 5),
     ("check", "`check`", "linear CliffWalking", 5),
     ("check", "`check`", "linear Taxi", 20),
-    ("in_shares", "A share and J, in closed form", "a ring with decimal features", 2),
+    ("in_shares", "π and J, in closed form", "a ring with decimal features", 2),
     ("grpo", f"`grpo(group={_GROUP})` at a point", _TREE, 10),
     ("rloo", f"`audit` of `rloo(group={_GROUP})`", _TREE, 10),
 ]

@@ -11,7 +11,7 @@ from typing import Any
 from symgrad.api.inputs import Inputs, claim_of, finding_for, stated
 from symgrad.api.mdp import MDP
 from symgrad.api.reports import Report, Verdict
-from symgrad.api.requests import optional_home
+from symgrad.api.requests import optional_owner
 from symgrad.api.restrictions import restriction
 from symgrad.checks.derivation import derive_each
 from symgrad.checks.scale import ruling_up_to_scale
@@ -50,7 +50,7 @@ def _assert(
     parameters: Sequence[Any] = (),
 ) -> None:
     with _failing_if_undecided():
-        verdict = Verdict(*finding_for(make, sources, optional_home(model), at, where, parameters))
+        verdict = Verdict(*finding_for(make, sources, optional_owner(model), at, where, parameters))
     if verdict.verdict != "proved":
         raise AssertionError(str(verdict))
 
@@ -70,7 +70,7 @@ def _assert_multiple(
     limits = restriction(at, where)
     with (
         _failing_if_undecided(),
-        stated(make, sources, optional_home(model), limits) as (statement, home),
+        stated(make, sources, optional_owner(model), limits) as (statement, owner),
     ):
         on_model, (left, right) = statement.scope.model, statement.claim.args
         if on_model is None or not on_model.parameters:
@@ -80,7 +80,7 @@ def _assert_multiple(
         ruling = bounded(lambda: ruling_up_to_scale(on_model, left, right))
         if ruling == "proved":
             return
-        sides = Report(bounded(lambda: derive_each(on_model, [left, right])), home)
+        sides = Report(bounded(lambda: derive_each(on_model, [left, right])), owner)
         verb = "is not" if ruling == "refuted" else "was not shown to be"
         raise AssertionError(
             f"{ruling.capitalize()}: {brief(left)} {verb} {brief(right)} times a positive factor "

@@ -1,4 +1,4 @@
-"""Every reading has a rule, or a refusal, for each operation that it can meet."""
+"""Every interpreter has a rule, or a refusal, for each operation that it can meet."""
 
 import importlib
 import pkgutil
@@ -28,9 +28,16 @@ def test_no_table_lacks_a_rule(table):
     assert table.covers <= table.rules.keys() <= operations.ALL
 
 
-def test_each_reading_has_a_table():
+def test_each_interpreter_has_a_table():
     names = {table.name for table in Rules.every}
-    assert names >= {"shapes", "lowering", "exact values", "values at a point", "words", "claims"}
+    assert names >= {
+        "shapes",
+        "lowering",
+        "exact values",
+        "values at a point",
+        "every MDP",
+        "claims",
+    }
 
 
 def test_an_operation_must_be_in_the_table():

@@ -9,8 +9,8 @@ from symgrad.syntax.interval import Point
 
 class Scalars(SignedEvaluator):
     def _points_outside(self, element: Element, allowed: Signs) -> tuple[Point, ...]:
-        settled = self.settle(element)
-        point = witness.find_point(settled, ANY_SIGN - allowed)
+        substituted = self.substitute_fixed(element)
+        point = witness.find_point(substituted, ANY_SIGN - allowed)
         if point is not None:
             return (point,)
-        return witness.either_side(settled) if allowed == NON_ZERO else ()
+        return witness.either_side(substituted) if allowed == NON_ZERO else ()

@@ -240,7 +240,10 @@ def _softmax(tape: Tape, node: Node, value: Element, args: _Args) -> list[Elemen
     if not node.ops <= operations.LEAVES | operations.NUMERIC:
         raise NotSmooth
     entries = (tape.numbers.evaluate(Node("softmax", node.args, k)) for k in range(len(args)))
-    return [value - value * x if k == node.share else -value * x for k, x in enumerate(entries)]
+    return [
+        value - value * x if k == node.component_index else -value * x
+        for k, x in enumerate(entries)
+    ]
 
 
 def _chosen(tape: Tape, args: _Args, choice: Taped) -> list[Element]:

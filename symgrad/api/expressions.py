@@ -12,7 +12,7 @@ from symgrad.algebra.signs.enclosure import approximately
 from symgrad.api.approx import asked_by_approx, is_approx
 from symgrad.api.coq import coq_files, write_coq_folder
 from symgrad.api.deciding import decided
-from symgrad.api.homes import Home, common_home, moved
+from symgrad.api.owners import OwningModel, common_owner, moved
 from symgrad.api.restrictions import restriction
 from symgrad.api.slopes import closed_slope, names_to_differentiate, require_free
 from symgrad.api.tables import with_table_entries
@@ -39,64 +39,66 @@ from symgrad.syntax.stops import DERIVATIVES, require_stops_to_act
 _PRINTED_TERMS = 5_000
 
 
-def _with_homes(things: Iterable[Any]) -> Iterator[tuple[Tree, Home]]:
+def _with_owners(things: Iterable[Any]) -> Iterator[tuple[Tree, OwningModel]]:
     for thing in things:
         if isinstance(thing, list | tuple):
-            yield from _with_homes(thing)
-        elif isinstance(thing, Tree) and thing._home is not None:
-            yield thing, thing._home
+            yield from _with_owners(thing)
+        elif isinstance(thing, Tree) and thing._owner is not None:
+            yield thing, thing._owner
 
 
-def home_of(*things: Any) -> Home | None:
-    """The model that these things speak of. Values of several get a home with no states."""
-    homes = list(dict.fromkeys(home for _, home in _with_homes(things)))
+def owner_of(*things: Any) -> OwningModel | None:
+    """The model that these things speak of. Values of several get an owner with no states."""
+    owners = list(dict.fromkeys(owner for _, owner in _with_owners(things)))
     # A step quantity or a claim cannot be closed, so it keeps its model.
-    bound = [home for thing, home in _with_homes(things) if not isinstance(thing, Value)]
-    if len(homes) < 2 or bound:
-        return next(iter(bound + homes), None)
-    return common_home(homes)
+    bound = [owner for thing, owner in _with_owners(things) if not isinstance(thing, Value)]
+    if len(owners) < 2 or bound:
+        return next(iter(bound + owners), None)
+    return common_owner(owners)
 
 
-def node_of(thing: Any, home: Home | None) -> Node:
+def node_of(thing: Any, owner: OwningModel | None) -> Node:
     """The thing's tree. A value of another model stands for its closed form, not its formula."""
     if isinstance(thing, Tree):
-        if thing._home is None or home is None or thing._home == home:
-            return with_table_entries(thing._node, home.model) if home else thing._node
+        if thing._owner is None or owner is None or thing._owner == owner:
+            return with_table_entries(thing._node, owner.model) if owner else thing._node
         if isinstance(thing, Value):
-            return moved(thing._closed_node(), thing._home.model, home.model)
+            return moved(thing._closed_node(), thing._owner.model, owner.model)
         raise InputError("this was built from values of another model; build it from this one")
     if getattr(thing, "is_Matrix", False) and min(thing.shape) > 1:
-        return node_of(thing.tolist(), home)
+        return node_of(thing.tolist(), owner)
     if isinstance(thing, list | tuple) or getattr(thing, "is_Matrix", False):
-        return Node("vector", [node_of(part, home) for part in thing])
+        return Node("vector", [node_of(part, owner) for part in thing])
     return plain_node(thing)
 
 
 def build(make: Callable[..., Node], *operands: Any) -> "Formula":
-    home = home_of(*operands)
-    node = make(*(node_of(operand, home) for operand in operands))
+    owner = owner_of(*operands)
+    node = make(*(node_of(operand, owner) for operand in operands))
     if node.op in DERIVATIVES:
         require_stops_to_act(node)
     return (
-        Formula(node, home)
-        if home is None or node.open_ops & (STEP_OPS | {"stop", "code"})
-        else Value(node, home)
+        Formula(node, owner)
+        if owner is None or node.open_ops & (STEP_OPS | {"stop", "code"})
+        else Value(node, owner)
     )
 
 
 def claim(op: str, *operands: Any) -> "Claim":
-    home = home_of(*operands)
-    return Claim(Node(op, (node_of(operand, home) for operand in operands)), home)
+    owner = owner_of(*operands)
+    return Claim(Node(op, (node_of(operand, owner) for operand in operands)), owner)
 
 
 class Claim(Tree):
     """A claim to decide, such as `f == g`. Only `==` and `!=` of values have a truth value."""
 
     def __bool__(self) -> bool:
-        if self._home is None or self._node.op not in ("==", "!=") or "code" in self._node.ops:
+        if self._owner is None or self._node.op not in ("==", "!=") or "code" in self._node.ops:
             raise TypeError("a claim is not a bool: pass it to symgrad.decide")
         equality = nodes.call("==", *self._node.args)
-        finding = decided(Statement(equality, Scope.on(with_symbols(self._home.model, [equality]))))
+        finding = decided(
+            Statement(equality, Scope.on(with_symbols(self._owner.model, [equality])))
+        )
         if isinstance(finding.reason, Open):
             raise Undecided(finding.reason.why)
         return (finding.ruling == "proved") == (self._node.op == "==")
@@ -123,9 +125,9 @@ def _combined(
         result = build(make, *operands)
         if (
             not foreign
-            or result._home is None
+            or result._owner is None
             or set(nodes.names_in("symbol", result._node))
-            <= {*result._home.model.ranges, "gamma", "lam"}
+            <= {*result._owner.model.ranges, "gamma", "lam"}
         ):
             return result
     except InputError:
@@ -209,7 +211,7 @@ class Formula(Tree):
 class Value(Formula):
     """A formula on one model: an exact scalar or vector, which works as a SymPy expression."""
 
-    _home: Home
+    _owner: OwningModel
     # SymPy's cache would otherwise compare values, which is to decide a claim.
     __hash__ = None  # type: ignore[assignment]
     # SymPy is to take a vector as a matrix, and not as a container to rebuild.
@@ -217,11 +219,11 @@ class Value(Formula):
 
     @cached_property
     def _cases(self) -> Cases[Components]:
-        return bounded(lambda: evaluate(self._home.model, self._node))
+        return bounded(lambda: evaluate(self._owner.model, self._node))
 
     @property
     def _shape(self) -> Shape:
-        return Shapes(self._home.model.parameters).of(self._node)
+        return Shapes(self._owner.model.parameters).of(self._node)
 
     @property
     def _is_vector(self) -> bool:
@@ -235,7 +237,7 @@ class Value(Formula):
 
     @property
     def _look_alikes(self) -> frozenset[str]:
-        return with_symbols(self._home.model, [self._node]).look_alikes
+        return with_symbols(self._owner.model, [self._node]).look_alikes
 
     def __repr__(self) -> str:
         with spelled_out(self._look_alikes):
@@ -274,13 +276,13 @@ class Value(Formula):
     def __getitem__(self, parameter: Any) -> Formula:
         """The component of a vector, by parameter or by position."""
         return super().__getitem__(
-            self._home.model.parameters[parameter] if isinstance(parameter, int) else parameter
+            self._owner.model.parameters[parameter] if isinstance(parameter, int) else parameter
         )
 
     def __len__(self) -> int:
         if not self._is_vector:
             raise TypeError("a scalar has no components")
-        return len(self._home.model.parameters)
+        return len(self._owner.model.parameters)
 
     def __iter__(self) -> Iterator[Formula]:
         return iter([self[position] for position in range(len(self))])
@@ -300,7 +302,7 @@ class Value(Formula):
 
     def _floats(self) -> Any:
         if self._is_vector:
-            return [Value(part._node, self._home)._floats() for part in self]
+            return [Value(part._node, self._owner)._floats() for part in self]
         return float(self)
 
     def to_latex(self) -> str:
@@ -310,7 +312,7 @@ class Value(Formula):
         cases = self._cases
         with spelled_out(self._look_alikes):
             closed = [(case, _joined(components)) for case, components in cases.results]
-            return bounded(lambda: value_tex(closed, cases.model.ranges, self._home.model.ranges))
+            return bounded(lambda: value_tex(closed, cases.model.ranges, self._owner.model.ranges))
 
     def write_latex(self, path: PathLike, *, force: bool = False) -> None:
         """Write what `to_latex` returns, for \\input within a formula."""
@@ -326,41 +328,43 @@ class Value(Formula):
 
     def at(self, values: Any = None, /, **by_name: Any) -> "Value":
         """The value with numbers for some symbols. Derivatives within it are taken first."""
-        model = narrowed(self._home.model, restriction(values, more=by_name))
-        fixed = Value(self._node, self._home.on(model))
+        model = narrowed(self._owner.model, restriction(values, more=by_name))
+        fixed = Value(self._node, self._owner.on(model))
         if len(fixed._cases.results) > 1:
             return fixed
-        home, discount = self._home, model.discount_symbol
+        owner, discount = self._owner, model.discount_symbol
         if fixed._cases.leaves_out_one and discount is not None:
             # The closed form may have a value at γ = 1, although the sum has none.
-            home = home.on(home.model.restricted({discount: fixed._cases.model.ranges[discount]}))
-        return Value(fixed._closed_node(), home)
+            owner = owner.on(
+                owner.model.restricted({discount: fixed._cases.model.ranges[discount]})
+            )
+        return Value(fixed._closed_node(), owner)
 
     def _has_other_symbol(self, name: str) -> bool:
         """Whether this names a symbol of its model that is no parameter."""
-        names = names_to_differentiate([name], with_symbols(self._home.model, [self._node]))
-        return names is not None and names[0] not in self._home.model.parameters
+        names = names_to_differentiate([name], with_symbols(self._owner.model, [self._node]))
+        return names is not None and names[0] not in self._owner.model.parameters
 
     def diff(self, *symbols: Any) -> Any:
         """The derivative: a value for the model's symbols, and otherwise what SymPy gives."""
-        model = self._home.model
-        symbols = _for_sympy(symbols, self._home)
+        model = self._owner.model
+        symbols = _for_sympy(symbols, self._owner)
         names = names_to_differentiate(symbols, with_symbols(model, [self._node]))
         if names is None:
             return self.to_sympy().diff(*symbols)
         require_stops_to_act(nodes.partial(self._node, names[0]))
         if set(names) <= set(model.parameters):
-            return Value(reduce(nodes.partial, names, self._node), self._home)
+            return Value(reduce(nodes.partial, names, self._node), self._owner)
         require_free(names, with_symbols(model, [self._node]))
         others = [name for name in names if name not in model.parameters]
         if len(others) < len(names):
             return self.diff(*(name for name in names if name not in others)).diff(*others)
         if len(self._cases.results) > 1:
-            return self.to_sympy().diff(*(self._home.to_sympy(nodes.symbol(n)) for n in names))
+            return self.to_sympy().diff(*(self._owner.to_sympy(nodes.symbol(n)) for n in names))
         # The closed form may leave out γ = 1, and so must its derivative.
         covered, closed = self._cases.model, self._closed_node()
-        home = self._home if covered.ranges == model.ranges else self._home.on(covered)
-        return Value(bounded(lambda: closed_slope(closed, names, covered)), home)
+        owner = self._owner if covered.ranges == model.ranges else self._owner.on(covered)
+        return Value(bounded(lambda: closed_slope(closed, names, covered)), owner)
 
     def to_sympy(self) -> Any:
         """An expression, or a column matrix for a vector. Cases give a Piecewise."""
@@ -374,14 +378,14 @@ class Value(Formula):
 
         from symgrad.syntax.sympy_bridge import interval_to_sympy
 
-        convert = self._home.to_sympy
+        convert = self._owner.to_sympy
         try:
             results = self._cases.results
         except Undefined:
             # As in SymPy, J/(1 - gamma) is an expression although it has a pole.
             if self._node.op not in ARITHMETIC or self._is_vector:
                 raise
-            parts = [Value(arg, self._home) for arg in self._node.args]
+            parts = [Value(arg, self._owner) for arg in self._node.args]
             plain = [
                 part._node if not part._node.ops & MODEL_OPS else plain_node(part) for part in parts
             ]
@@ -423,7 +427,7 @@ class Value(Formula):
 
         @wraps(found)
         def method(*args: Any, **named: Any) -> Any:
-            return found(*_for_sympy(args, self._home), **_for_sympy(named, self._home))
+            return found(*_for_sympy(args, self._owner), **_for_sympy(named, self._owner))
 
         return method
 
@@ -448,14 +452,14 @@ class Value(Formula):
         return float(self._mpmath_(53, "n"))
 
 
-def _for_sympy(given: Any, home: Home) -> Any:
+def _for_sympy(given: Any, owner: OwningModel) -> Any:
     """Arguments for SymPy, with its own symbol for a formula such as `formulas.gamma`."""
     if isinstance(given, dict):
-        return {_for_sympy(key, home): _for_sympy(value, home) for key, value in given.items()}
+        return {_for_sympy(key, owner): _for_sympy(value, owner) for key, value in given.items()}
     if type(given) in (list, tuple):
-        return type(given)(_for_sympy(part, home) for part in given)
+        return type(given)(_for_sympy(part, owner) for part in given)
     if type(given) is Formula:
-        return Value(given._node, home).to_sympy()
+        return Value(given._node, owner).to_sympy()
     return given
 
 

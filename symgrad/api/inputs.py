@@ -6,15 +6,15 @@ from dataclasses import replace
 from typing import Any, Self
 
 from symgrad.api.deciding import decided
-from symgrad.api.expressions import Value, home_of, node_of
-from symgrad.api.homes import Home, assumed_ranges, sympy_symbols
+from symgrad.api.expressions import Value, node_of, owner_of
 from symgrad.api.outside_the_box import finding_outside, settles_wider_ranges
+from symgrad.api.owners import OwningModel, assumed_ranges, sympy_symbols
 from symgrad.api.parts import with_parts
 from symgrad.api.restrictions import require_undecided_by_python, restriction
 from symgrad.api.slopes import with_slopes
 from symgrad.api.tables import with_table_entries
 from symgrad.api.traced import only_on_a_region, traced, with_origin
-from symgrad.engine.readings.limits import near_its_point
+from symgrad.engine.interpreters.limits import near_its_point
 from symgrad.engine.scope import narrowed, with_symbols
 from symgrad.errors import InputError, Undecided
 from symgrad.formats import values
@@ -44,29 +44,29 @@ class Inputs(ExitStack):
 
     def __init__(
         self,
-        home: Home | None,
+        owner: OwningModel | None,
         symbols: Collection[str] = (),
         *,
         model: Model | None = None,
         may_narrow: bool = False,
     ) -> None:
-        """`symbols` are those that may be used if there is no home.
+        """`symbols` are those that may be used if there is no owning model.
 
-        A loss is traced on `model`, which is the home's on the ranges that were asked for. With
+        A loss is traced on `model`, which is the owner's on the ranges that were asked for. With
         `may_narrow` its closed form may hold on a part of them, and `self.model` says which.
         """
         super().__init__()
-        self._home, self._may_narrow = home, may_narrow
-        self._model = model or (home.model if home else None)
+        self._owner, self._may_narrow = owner, may_narrow
+        self._model = model or (owner.model if owner else None)
         self._traced: dict[tuple[Node, frozenset[tuple[str, Interval]]], Node] = {}
         # Why the model is narrower than was asked for, if it is.
         self.narrowed_because = ""
-        declared = home.model.ranges if home else symbols
-        tables = home.model.functions if home else TABLES
-        continuing = home is not None and is_continuing(home.model)
+        declared = owner.model.ranges if owner else symbols
+        tables = owner.model.functions if owner else TABLES
+        continuing = owner is not None and is_continuing(owner.model)
         vocabulary = replace(formula_vocabulary(declared, tables), continuing=continuing)
         self._vocabulary = with_updates(with_parts(vocabulary))
-        self._look_alikes = home.model.look_alikes if home else look_alikes(symbols)
+        self._look_alikes = owner.model.look_alikes if owner else look_alikes(symbols)
 
     def __enter__(self) -> Self:
         self.enter_context(spelled_out(self._look_alikes))
@@ -109,7 +109,7 @@ class Inputs(ExitStack):
     def formula(self, given: Any) -> Node:
         node = self._read(given)
         require_stops_to_act(node)
-        node = with_slopes(node, self._home.model if self._home else None)
+        node = with_slopes(node, self._owner.model if self._owner else None)
         # A value was read, and warned of, when it was made.
         for caution in () if isinstance(given, Value) else cautions(node):
             warn(caution)
@@ -123,11 +123,11 @@ class Inputs(ExitStack):
 
     def _read(self, given: Any) -> Node:
         if not isinstance(given, str):
-            tree = nodes.rewrite(node_of(given, self._home), self._with_canonical_name)
+            tree = nodes.rewrite(node_of(given, self._owner), self._with_canonical_name)
             return self._with_code_traced(tree, {}, is_whole=True)
         node = parse(given, self._vocabulary)
         self.enter_context(pointing_into(given, self._vocabulary))
-        return with_table_entries(node, self._home.model) if self._home else node
+        return with_table_entries(node, self._owner.model) if self._owner else node
 
     def _with_canonical_name(self, node: Node) -> Node:
         if node.op in ("symbol", "table", "partial", "component"):
@@ -169,20 +169,20 @@ def claim_of(op: str, *operands: Any) -> MakeClaim:
 def stated(
     make: MakeClaim,
     sources: Sequence[Any],
-    home: Home | None,
+    owner: OwningModel | None,
     limits: Ranges,
     parameters: Sequence[Any] = (),
     may_narrow: bool = False,
-) -> Iterator[tuple[Statement, Home | None]]:
+) -> Iterator[tuple[Statement, OwningModel | None]]:
     """The statement of a claim: on its model, in plain algebra, or for every MDP.
 
     `sources` are what the claim is made from. They may know its model and its SymPy symbols.
     """
-    home = home or home_of(*sources)
-    if home is not None:
-        with Inputs(home, model=narrowed(home.model, limits), may_narrow=may_narrow) as inputs:
+    owner = owner or owner_of(*sources)
+    if owner is not None:
+        with Inputs(owner, model=narrowed(owner.model, limits), may_narrow=may_narrow) as inputs:
             claim = make(inputs)
-            yield Statement(claim, Scope.on(with_symbols(inputs.model, [claim]))), home
+            yield Statement(claim, Scope.on(with_symbols(inputs.model, [claim]))), owner
         return
     symbols, names = sympy_symbols(list(sources)), tuple(values.names(list(parameters)))
     limited = [_name_with_no_model(name, [*symbols, *names]) for name in limits]
@@ -195,7 +195,7 @@ def stated(
         assumed = {name: values.interval(span) for name, span in assumed_ranges(symbols).items()}
         used = [*names, *nodes.names_in("symbol", claim), *limited]
         plain = blank_model({n: assumed.get(n) or RANGES.get(n, REALS) for n in used}, names)
-        yield Statement(claim, Scope.on(narrowed(plain, limits))), Home(plain, symbols)
+        yield Statement(claim, Scope.on(narrowed(plain, limits))), OwningModel(plain, symbols)
 
 
 def _name_with_no_model(written: str, declared: list[str]) -> str:
@@ -207,14 +207,14 @@ def _name_with_no_model(written: str, declared: list[str]) -> str:
 def finding_for(
     make: MakeClaim,
     sources: Sequence[Any],
-    home: Home | None,
+    owner: OwningModel | None,
     at: Any,
     where: Any,
     parameters: Sequence[Any] = (),
     *,
     on_a_region: bool = False,
-) -> tuple[Finding, Home | None]:
-    """The finding for a claim as a user gives it, and the home of its symbols.
+) -> tuple[Finding, OwningModel | None]:
+    """The finding for a claim as a user gives it, and the model that owns its symbols.
 
     A loss may be known only on a box. A verdict there stands if it settles the claim on all of the
     ranges. Otherwise a witness is sought outside, and with none, it stands only if `on_a_region`.
@@ -228,17 +228,17 @@ def finding_for(
         return made
 
     def at_point(point: Ranges) -> Finding:
-        with stated(make, sources, home, point, parameters) as (there, _):
+        with stated(make, sources, owner, point, parameters) as (there, _):
             return decided(there)
 
     limits = restriction(at, where)
-    with stated(claim, sources, home, limits, parameters, may_narrow=True) as (statement, home):
+    with stated(claim, sources, owner, limits, parameters, may_narrow=True) as (statement, owner):
         finding = decided(statement)
     if not narrowed_because or settles_wider_ranges(finding):
-        return finding, home
-    assert home is not None
-    if outside := finding_outside(finding, narrowed(home.model, limits), at_point):
-        return outside, home
+        return finding, owner
+    assert owner is not None
+    if outside := finding_outside(finding, narrowed(owner.model, limits), at_point):
+        return outside, owner
     if not on_a_region and finding.ruling != "undecided":
-        return Finding.undecided(statement, narrowed_because), home
-    return finding, home
+        return Finding.undecided(statement, narrowed_because), owner
+    return finding, owner

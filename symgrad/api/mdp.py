@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from symgrad.api.expressions import Formula, Value, build
-from symgrad.api.homes import Home, assumed_ranges, sympy_symbols
 from symgrad.api.inputs import Inputs
+from symgrad.api.owners import OwningModel, assumed_ranges, sympy_symbols
 from symgrad.api.restrictions import restriction
 from symgrad.engine.cases import Cases, Components, evaluate
 from symgrad.engine.scope import narrowed
@@ -78,17 +78,17 @@ class MDP:
         )
         symbols = sympy_symbols(given)
         given["ranges"] = _with_assumed_ranges(given.get("ranges"), symbols)
-        self._home = Home(bounded(lambda: read_model(given)), symbols)
+        self._owner = OwningModel(bounded(lambda: read_model(given)), symbols)
 
     @classmethod
     def _of(cls, model: Model, symbols: dict[str, Any] | None = None) -> "MDP":
         mdp = cls.__new__(cls)
-        mdp._home = Home(model, symbols or {})
+        mdp._owner = OwningModel(model, symbols or {})
         return mdp
 
     @property
     def _model(self) -> Model:
-        return self._home.model
+        return self._owner.model
 
     @property
     def name(self) -> str:
@@ -102,7 +102,7 @@ class MDP:
     @property
     def parameters(self) -> tuple[Any, ...]:
         """The SymPy symbols that gradients are taken in."""
-        return tuple(self._home.to_sympy(nodes.symbol(name)) for name in self._model.parameters)
+        return tuple(self._owner.to_sympy(nodes.symbol(name)) for name in self._model.parameters)
 
     def actions(self, state: Any) -> tuple[str, ...]:
         """Return the names of a state's actions. A terminal state has none."""
@@ -121,8 +121,8 @@ class MDP:
 
     def evaluate(self, formula: Any) -> Value:
         """Return the exact value of a formula, its text, or the name of an update."""
-        with Inputs(self._home) as inputs:
-            value = Value(inputs.update(formula), self._home)
+        with Inputs(self._owner) as inputs:
+            value = Value(inputs.update(formula), self._owner)
             value._cases  # noqa: B018  (computed now, so that errors are raised here)
         return value
 
@@ -130,8 +130,8 @@ class MDP:
         entry, table = nodes.entry(quantity, *place), self._table(quantity)
         if entry not in table:
             return self.evaluate(entry)
-        with Inputs(self._home) as inputs:
-            value = Value(inputs.formula(entry), self._home)
+        with Inputs(self._owner) as inputs:
+            value = Value(inputs.formula(entry), self._owner)
         value._cases = table[entry]
         return value
 
@@ -151,7 +151,7 @@ class MDP:
 
     def grad(self, formula: Any) -> Value:
         """Return the true gradient."""
-        with Inputs(self._home) as inputs:
+        with Inputs(self._owner) as inputs:
             return self.evaluate(
                 build(lambda node: nodes.call("grad", node), inputs.formula(formula))
             )
@@ -212,7 +212,7 @@ class MDP:
     def at(self, values: Any = None, /, **by_name: Any) -> "MDP":
         """Return the model with some symbols fixed, as in `model.at(gamma=1)`."""
         fixed = narrowed(self._model, restriction(values, more=by_name))
-        return self._like(fixed, self._home.symbols)
+        return self._like(fixed, self._owner.symbols)
 
     def _like(self, model: Model, symbols: dict[str, Any]) -> "MDP":
         """Return another model, in which the user's states and actions have the same names."""
@@ -223,7 +223,7 @@ class MDP:
     def replace(self, **changes: Unpack[description.Changes]) -> "MDP":
         """Return a new model with these keys replaced, such as a policy for an imported one."""
         changed = description.plain_description(self._aliases.renamed(dict(changes)))
-        symbols = {**self._home.symbols, **sympy_symbols(changed)}
+        symbols = {**self._owner.symbols, **sympy_symbols(changed)}
         kept = {key: value for key, value in model_data(self._model).items() if key not in changes}
         if "ranges" in changes:
             changed["ranges"] = _with_assumed_ranges(changed.get("ranges"), symbols)

@@ -10,8 +10,8 @@ from typing import TypeVar
 from symgrad.algebra.signs import line
 from symgrad.api.deciding import decided
 from symgrad.api.traced import with_origin
-from symgrad.engine.readings.closed import ClosedReading
-from symgrad.engine.readings.points import varied_points
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
+from symgrad.engine.interpreters.points import varied_points
 from symgrad.errors import InputError, OutOfBudget, Undecided
 from symgrad.mdp.model import Model
 from symgrad.render.document.wording import relation_text
@@ -42,8 +42,8 @@ def finding_outside(
     """Return a finding at one point that settles the claim on all of the ranges, if any does."""
     if inside.claim.op == "never_gradient":
         return None
-    settling = filter(settles_wider_ranges, _outside(inside.scope, asked, at_point))
-    found = attempt(_WORK, lambda: next(settling, None))
+    case_analysis = filter(settles_wider_ranges, _outside(inside.scope, asked, at_point))
+    found = attempt(_WORK, lambda: next(case_analysis, None))
     if found is None:
         return None
     return found.with_remarks(_explained(found.claim, inside))
@@ -79,7 +79,7 @@ def audit_outside(inside: Audit, asked: Model, at_point: Callable[[Ranges], Audi
 
 def _outside(box: Scope, asked: Model, at_point: Callable[[Ranges], T]) -> Iterator[T]:
     """Yield the answers at some simple points outside the box."""
-    for point in varied_points(ClosedReading.of(asked, [])):
+    for point in varied_points(ClosedFormInterpreter.of(asked, [])):
         if all(line.contains(box.ranges[name], value) for name, value in point.items()):
             continue
         progress("looking for a witness outside the box")

@@ -5,10 +5,10 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from symgrad.api import requests, unknowns
-from symgrad.api.expressions import Claim, Value, home_of
-from symgrad.api.homes import Home
+from symgrad.api.expressions import Claim, Value, owner_of
 from symgrad.api.inputs import Inputs, MakeClaim, claim_of, finding_for
 from symgrad.api.mdp import MDP
+from symgrad.api.owners import OwningModel
 from symgrad.api.reports import FixedPoints, Printable, Report, Verdict, certificate_text
 from symgrad.api.restrictions import restriction
 from symgrad.checks import derivation, proof_steps
@@ -44,10 +44,10 @@ class Proof(Printable):
     _titled = True
 
     def __init__(self, title: str, model: MDP | None = None) -> None:
-        self._home = requests.optional_home(model)
+        self._owner = requests.optional_owner(model)
         self._record = ProofRecord(
             title if isinstance(title, Latex) else str(title),
-            self._home.model if self._home else None,
+            self._owner.model if self._owner else None,
         )
         if (made := collected.get()) is not None:
             made.append(self)
@@ -80,9 +80,9 @@ class Proof(Printable):
         why: str,
         expected: Ruling = "proved",
     ) -> Verdict:
-        finding, home = finding_for(make, sources, self._home, at, where)
+        finding, owner = finding_for(make, sources, self._owner, at, where)
         self._add(ProofStep(finding, proof_steps.as_expected(finding, expected), why))
-        return Verdict(finding, home)
+        return Verdict(finding, owner)
 
     def _claim(self, op: str, operands: Sequence[Any], at: Any, where: Any, why: str) -> Verdict:
         return self._step(claim_of(op, *operands), operands, at, where, why)
@@ -138,7 +138,7 @@ class Proof(Printable):
         """A table of which field each update equals and if it is a gradient, all decided."""
 
         def found(op: str, *operands: Any) -> Finding:
-            return finding_for(claim_of(op, *operands), operands, self._home, at, None)[0]
+            return finding_for(claim_of(op, *operands), operands, self._owner, at, None)[0]
 
         if not updates:
             raise InputError("give a list of one or more updates")
@@ -148,18 +148,18 @@ class Proof(Printable):
         ]
         self._add(ProofStep(*proof_steps.survey(rows), why))
 
-    def _home_of(self, *sources: Any) -> Home:
-        home = self._home or home_of(*sources)
-        if home is None:
+    def _owner_of(self, *sources: Any) -> OwningModel:
+        owner = self._owner or owner_of(*sources)
+        if owner is None:
             raise InputError("this step needs a proof with a model")
-        return home
+        return owner
 
     def exactly_when(self, claim: Any, condition: Any, *, at: Any = None, why: str = "") -> None:
         """The claim holds for all values of the other symbols just when one meets the condition."""
         limits = restriction(where=condition)
         if len(limits) != 1:
             raise InputError("the condition must be on one symbol")
-        region, _ = requests.region_for(claim, self._home, next(iter(limits)), at, None)
+        region, _ = requests.region_for(claim, self._owner, next(iter(limits)), at, None)
         self._add(ProofStep(region, proof_steps.region_is(region, limits), why))
 
     def converges(
@@ -169,9 +169,9 @@ class Proof(Printable):
 
         It then converges from every start. A point where its matrix loses rank is not stable.
         """
-        home = self._home_of(update)
-        model = narrowed(home.model, restriction(at))
-        with Inputs(home, model=model) as inputs:
+        owner = self._owner_of(update)
+        model = narrowed(owner.model, restriction(at))
+        with Inputs(owner, model=model) as inputs:
             field = inputs.subject(update)
             flow = bounded(lambda: flows.fixed_points(model, field, as_linear=True))
         if not isinstance(flow, LinearFlow):
@@ -187,15 +187,15 @@ class Proof(Printable):
         self, update: Any, *objectives: Any, at: Any = None, where: Any = None, why: str = ""
     ) -> None:
         """Following an update in one parameter lowers each objective all the way to its infimum."""
-        home = self._home_of(update)
-        model = narrowed(home.model, restriction(at, where))
+        owner = self._owner_of(update)
+        model = narrowed(owner.model, restriction(at, where))
         if len(model.parameters) != 1 or not objectives or model.fixed_parameters:
             raise InputError("this step needs one free parameter, and an objective")
-        with Inputs(home, model=model) as inputs:
+        with Inputs(owner, model=model) as inputs:
             field, goals = inputs.update(update), [inputs.formula(goal) for goal in objectives]
 
         def is_proved(op: str, *operands: Any) -> bool:
-            return finding_for(claim_of(op, *operands), [], home, at, where)[0].ruling == "proved"
+            return finding_for(claim_of(op, *operands), [], owner, at, where)[0].ruling == "proved"
 
         rises = is_proved(">", field, 0)
         claims = [nodes.call(">" if rises else "<", field, nodes.ZERO)]
@@ -205,14 +205,14 @@ class Proof(Printable):
         slopes = (nodes.call("grad", goal) for goal in goals)
         claims += [nodes.call("<" if rises else ">", slope, nodes.ZERO) for slope in slopes]
         found = [
-            self.holds(Claim(claim, home), at=at, where=where, why="" if place else why)._result
+            self.holds(Claim(claim, owner), at=at, where=where, why="" if place else why)._result
             for place, claim in enumerate(claims)
         ]
         self._add(ProofStep(Descent(proof_steps.common_scope(found), rises, tuple(goals), field)))
 
     def _model(self, *sources: Any) -> MDP:
-        home = self._home_of(*sources)
-        return MDP._of(home.model, home.symbols)
+        owner = self._owner_of(*sources)
+        return MDP._of(owner.model, owner.symbols)
 
     def _answered(self, answer: _Answer, why: str) -> _Answer:
         self._add(ProofStep(answer._result, proof_steps.is_answered(answer._result), why))
@@ -262,12 +262,14 @@ class Proof(Printable):
 
     def show(self, *things: Any, at: Any = None, why: str = "") -> None:
         """Derive and display values, or display reports. This claims nothing."""
-        by_home: dict[Home, list[Any]] = {}
+        by_owner: dict[OwningModel, list[Any]] = {}
         for thing in things:
             if not isinstance(thing, Report):
-                home = thing._home if isinstance(thing, Value) else self._home_of(*things)
-                by_home.setdefault(home, []).append(thing)
-        results: list[Result] = [_derived(formulas, home, at) for home, formulas in by_home.items()]
+                owner = thing._owner if isinstance(thing, Value) else self._owner_of(*things)
+                by_owner.setdefault(owner, []).append(thing)
+        results: list[Result] = [
+            _derived(formulas, owner, at) for owner, formulas in by_owner.items()
+        ]
         results += [thing._result for thing in things if isinstance(thing, Report)]
         for place, result in enumerate(results):
             self._add(ProofStep(result, None, "" if place else why))
@@ -283,9 +285,9 @@ class Proof(Printable):
         """A table of θ' = update in floats, with these formulas beside θ. It proves nothing."""
         from symgrad.checks.trajectories import along_flow
 
-        home = self._home_of(update)
-        model = narrowed(home.model, restriction(at))
-        with Inputs(home, model=model) as inputs:
+        owner = self._owner_of(update)
+        model = narrowed(owner.model, restriction(at))
+        with Inputs(owner, model=model) as inputs:
             field, columns = inputs.update(update), [inputs.formula(formula) for formula in shown]
             values = bounded(lambda: along_flow(model, field, start, times, columns))
         rows = tuple((time, *row) for time, row in zip(times, values, strict=True))
@@ -308,8 +310,8 @@ class Proof(Printable):
         write_file(path, self._certificate, Kind.CERTIFICATE, force)
 
 
-def _derived(formulas: list[Any], home: Home, at: Any) -> Derivation:
-    model = narrowed(home.model, restriction(at))
-    with Inputs(home, model=model) as inputs:
+def _derived(formulas: list[Any], owner: OwningModel, at: Any) -> Derivation:
+    model = narrowed(owner.model, restriction(at))
+    with Inputs(owner, model=model) as inputs:
         listed = [inputs.update(formula) for formula in formulas]
         return bounded(lambda: derivation.derive_each(model, listed))

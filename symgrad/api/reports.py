@@ -7,8 +7,8 @@ from typing import Any
 
 from symgrad.api.coq import coq_files, write_coq_folder
 from symgrad.api.expressions import Value
-from symgrad.api.homes import Home
 from symgrad.api.mdp import MDP
+from symgrad.api.owners import OwningModel
 from symgrad.engine.cases import Cases, Components
 from symgrad.errors import Undecided, how_to_fix
 from symgrad.render import json_data
@@ -94,8 +94,8 @@ def certificate_text(make: Callable[[], dict[str, Any]]) -> str:
 class Report(Printable):
     """A result to print or export, such as the answer to `derive` or `compare`."""
 
-    def __init__(self, result: steps.Result, home: Home | None) -> None:
-        self._result, self._home = result, home
+    def __init__(self, result: steps.Result, owner: OwningModel | None) -> None:
+        self._result, self._owner = result, owner
 
     def _document(self) -> Document:
         return documents.document(self._result)
@@ -107,18 +107,18 @@ class Report(Printable):
         return coq_files(self._result)
 
     def _sympy(self, node: Node | None) -> Any:
-        return _in_sympy(node, self._home)
+        return _in_sympy(node, self._owner)
 
     def _point(self, point: Point) -> dict[Any, Any]:
-        return _public_point(point, self._home)
+        return _public_point(point, self._owner)
 
     def _witness(self, found: evidence.Witness | None) -> "Witness | None":
-        return public_witness(found, self._home)
+        return public_witness(found, self._owner)
 
     def _value(self, formula: Node, cases: Cases[Components]) -> Value:
-        home = self._home or Home(cases.model)
+        owner = self._owner or OwningModel(cases.model)
         value = Value(
-            formula, home if home.model.ranges == cases.model.ranges else home.on(cases.model)
+            formula, owner if owner.model.ranges == cases.model.ranges else owner.on(cases.model)
         )
         value._cases = cases
         return value
@@ -140,25 +140,27 @@ class Witness:
     bounds: tuple[tuple[Any, Any], ...] | None = None
 
 
-def _in_sympy(node: Node | None, home: Home | None) -> Any:
+def _in_sympy(node: Node | None, owner: OwningModel | None) -> Any:
     from symgrad.syntax.sympy_bridge import to_sympy
 
-    return None if node is None else to_sympy(node, home.symbols if home else {})
+    return None if node is None else to_sympy(node, owner.symbols if owner else {})
 
 
-def _public_point(point: Point, home: Home | None) -> dict[Any, Any]:
-    return {_in_sympy(nodes.symbol(name), home): _in_sympy(x, home) for name, x in point.items()}
+def _public_point(point: Point, owner: OwningModel | None) -> dict[Any, Any]:
+    return {_in_sympy(nodes.symbol(name), owner): _in_sympy(x, owner) for name, x in point.items()}
 
 
-def public_witness(found: evidence.Witness | None, home: Home | None) -> Witness | None:
+def public_witness(found: evidence.Witness | None, owner: OwningModel | None) -> Witness | None:
     if found is None:
         return None
     model = None if found.model is None else MDP._of(found.model)
-    at = _public_point(found.at, home)
+    at = _public_point(found.at, owner)
     if found.bounds:
-        bounds = tuple((_in_sympy(low, home), _in_sympy(high, home)) for low, high in found.bounds)
+        bounds = tuple(
+            (_in_sympy(low, owner), _in_sympy(high, owner)) for low, high in found.bounds
+        )
         return Witness(at, None, found.parameters, model, bounds)
-    return Witness(at, tuple(_in_sympy(x, home) for x in found.values), found.parameters, model)
+    return Witness(at, tuple(_in_sympy(x, owner) for x in found.values), found.parameters, model)
 
 
 class Verdict(Report):
@@ -250,8 +252,8 @@ class Audit(Report):
         formula = nodes.sub(audit.update, nodes.call("grad", audit.objective))
         if audit.bias is not None:
             return self._value(formula, audit.bias)
-        assert self._home is not None and audit.scope.model is not None
-        return Value(formula, self._home.on(audit.scope.model))
+        assert self._owner is not None and audit.scope.model is not None
+        return Value(formula, self._owner.on(audit.scope.model))
 
     @property
     def ascent(self) -> str:

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from symgrad.api.figures import Figures
-from symgrad.api.homes import Home
 from symgrad.api.inputs import Inputs, finding_for, stated
 from symgrad.api.mdp import MDP
 from symgrad.api.outside_the_box import audit_outside
+from symgrad.api.owners import OwningModel
 from symgrad.api.reports import Audit, FixedPoints, GradientVerdict, Region, Report, Verdict
 from symgrad.api.restrictions import restriction
 from symgrad.api.traced import OnlyFigures
@@ -40,16 +40,16 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def home_of_model(model: MDP) -> Home:
+def home_of_model(model: MDP) -> OwningModel:
     if not isinstance(model, MDP):
         raise InputError(
             f"expected a model, but found {values.describe(model)}; "
             "make one with symgrad.load or symgrad.MDP"
         )
-    return model._home
+    return model._owner
 
 
-def optional_home(model: MDP | None) -> Home | None:
+def optional_owner(model: MDP | None) -> OwningModel | None:
     return None if model is None else home_of_model(model)
 
 
@@ -64,21 +64,21 @@ def _inputs(model: MDP, at: Any, where: Any) -> Inputs:
 
 def decide(claim: Any, model: MDP | None = None, *, at: Any = None, where: Any = None) -> Verdict:
     """Prove or refute a claim. With no model, it speaks of every finite MDP."""
-    home = optional_home(model)
-    return Verdict(*finding_for(lambda inputs: inputs.claim(claim), [claim], home, at, where))
+    owner = optional_owner(model)
+    return Verdict(*finding_for(lambda inputs: inputs.claim(claim), [claim], owner, at, where))
 
 
 def check(
     model: MDP, update: Any = DEFAULT_UPDATE, *, at: Any = None, where: Any = None
 ) -> GradientVerdict:
     """Is the update the gradient of some function? (Nota and Thomas, arXiv:1906.07073)"""
-    home = home_of_model(model)
+    owner = home_of_model(model)
 
     def claim(inputs: Inputs) -> Node:
         return nodes.call("is_gradient", inputs.subject(update))
 
     try:
-        return GradientVerdict(*finding_for(claim, [], home, at, where, on_a_region=True))
+        return GradientVerdict(*finding_for(claim, [], owner, at, where, on_a_region=True))
     except OnlyFigures as found:
         return cast(GradientVerdict, Figures(found, "check"))
 
@@ -90,7 +90,7 @@ def derive(model: MDP, formula: Any = None, *, at: Any = None, where: Any = None
             node = None if formula is None else inputs.subject(formula, "value")
         except OnlyFigures as found:
             return cast(Report, Figures(found, "derive"))
-        return Report(bounded(lambda: derivation.derive(inputs.model, node)), model._home)
+        return Report(bounded(lambda: derivation.derive(inputs.model, node)), model._owner)
 
 
 def audit(
@@ -106,14 +106,14 @@ def audit(
         result = bounded(lambda: audits.audit(inputs.model, node, goal))
     if inputs.narrowed_because:
         result = _with_a_look_outside(result, model, model_for(model, at, where), update)
-    return Audit(result, model._home)
+    return Audit(result, model._owner)
 
 
 def _with_a_look_outside(
     inside: findings.Audit, model: MDP, asked: Model, update: Any
 ) -> findings.Audit:
     def at_point(point: Ranges) -> findings.Audit:
-        with Inputs(model._home, model=asked.restricted(point)) as inputs:
+        with Inputs(model._owner, model=asked.restricted(point)) as inputs:
             node = inputs.subject(update) if "traced" in inside.update.ops else inside.update
             return bounded(lambda: audits.audit(inputs.model, node, inside.objective))
 
@@ -141,7 +141,7 @@ def compare(
         asked, rows = model_for(model, at, where), zip(table.audits, updates, strict=True)
         looked = (_with_a_look_outside(row, model, asked, update) for row, update in rows)
         table = replace(table, audits=tuple(looked))
-    return Report(table, model._home)
+    return Report(table, model._owner)
 
 
 def for_which(
@@ -153,24 +153,24 @@ def for_which(
     where: Any = None,
 ) -> Region:
     """The values of one symbol at which a claim holds for all values of the others."""
-    return Region(*region_for(claim, optional_home(model), symbol_name(symbol), at, where))
+    return Region(*region_for(claim, optional_owner(model), symbol_name(symbol), at, where))
 
 
 def region_for(
-    claim: Any, home: Home | None, symbol: str, at: Any, where: Any
-) -> tuple[findings.Region, Home | None]:
+    claim: Any, owner: OwningModel | None, symbol: str, at: Any, where: Any
+) -> tuple[findings.Region, OwningModel | None]:
     limits = restriction(at, where)
-    if home is None:
+    if owner is None:
         # With no model, this is what declares the symbol.
         limits = {symbol: REALS, **limits}
-    with stated(lambda inputs: inputs.claim(claim), [claim], home, limits) as (statement, home):
+    with stated(lambda inputs: inputs.claim(claim), [claim], owner, limits) as (statement, owner):
         require_claim(statement.claim)
         if statement.claim.op not in COMPARED or statement.scope.model is None:
             raise InputError(
                 "for_which needs a comparison or is_gradient, and the model that it speaks of"
             )
         name = symbol_of(statement.scope.model, symbol)
-        return bounded(lambda: ranges.for_which(statement, name)), home
+        return bounded(lambda: ranges.for_which(statement, name)), owner
 
 
 def fixed_points(
@@ -179,7 +179,7 @@ def fixed_points(
     """Where an update stops: for up to three parameters, or if it is linear in its parameters."""
     with _inputs(model, at, where) as inputs:
         node = inputs.subject(update)
-        return FixedPoints(bounded(lambda: stopping.fixed_points(inputs.model, node)), model._home)
+        return FixedPoints(bounded(lambda: stopping.fixed_points(inputs.model, node)), model._owner)
 
 
 def _ending(path: PathLike) -> str:

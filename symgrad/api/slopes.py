@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
-from symgrad.api.homes import moved
+from symgrad.api.owners import moved
 from symgrad.engine.cases import evaluate
 from symgrad.errors import InputError, blame
 from symgrad.mdp.model import Model, blank_model

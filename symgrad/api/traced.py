@@ -11,7 +11,7 @@ from symgrad.tracing.failures import CannotFollow
 
 
 class OnlyFigures(Undecided):
-    """The loss has no exact reading, and `numerical` allowed its update in floats at a point."""
+    """The loss has no exact meaning, and `numerical` allowed its update in floats at a point."""
 
     code: Code
     model: Model

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from symgrad.api.homes import Home
+from symgrad.api.owners import OwningModel
 from symgrad.formats.values import name_of
 from symgrad.syntax.names import spelled_out
 from symgrad.syntax.node import Node
@@ -10,12 +10,12 @@ from symgrad.syntax.pretty import pretty
 
 
 class Tree:
-    def __init__(self, node: Node, home: Home | None = None) -> None:
-        self._node, self._home = node, home
+    def __init__(self, node: Node, owner: OwningModel | None = None) -> None:
+        self._node, self._owner = node, owner
 
     @property
     def _look_alikes(self) -> frozenset[str]:
-        return frozenset() if self._home is None else self._home.model.look_alikes
+        return frozenset() if self._owner is None else self._owner.model.look_alikes
 
     def __repr__(self) -> str:
         with spelled_out(self._look_alikes):

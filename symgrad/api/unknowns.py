@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from symgrad.api.homes import Home, sympy_symbols
 from symgrad.api.inputs import Inputs
 from symgrad.api.mdp import MDP
+from symgrad.api.owners import OwningModel, sympy_symbols
 from symgrad.api.reports import Report, sympy_set
 from symgrad.api.requests import home_of_model, model_for
 from symgrad.api.restrictions import restriction
@@ -99,11 +99,11 @@ class Discounts(Report):
         write_file(path, lambda: self._picture(path), Kind.PLOT, force)
 
 
-def _with_unknowns(model: MDP, given: Any) -> tuple[Home, Unknowns]:
+def _with_unknowns(model: MDP, given: Any) -> tuple[OwningModel, Unknowns]:
     listed = list(given) if isinstance(given, list | tuple) else [given]
-    home = home_of_model(model)
-    wider, asked = with_unknowns(home.model, [symbol_name(each) for each in listed])
-    return Home(wider, {**sympy_symbols(listed), **home.symbols}), asked
+    owner = home_of_model(model)
+    wider, asked = with_unknowns(owner.model, [symbol_name(each) for each in listed])
+    return OwningModel(wider, {**sympy_symbols(listed), **owner.symbols}), asked
 
 
 def find(claim: Any, model: MDP, unknown: Any, *, at: Any = None, where: Any = None) -> Solutions:
@@ -111,16 +111,16 @@ def find(claim: Any, model: MDP, unknown: Any, *, at: Any = None, where: Any = N
 
     An unknown is a symbol, which may be new, or a whole table: "w[s]" or "w[s, a]".
     """
-    home, asked = _with_unknowns(model, unknown)
-    on_model = narrowed(home.model, restriction(at, where))
-    with Inputs(home, model=on_model) as inputs:
+    owner, asked = _with_unknowns(model, unknown)
+    on_model = narrowed(owner.model, restriction(at, where))
+    with Inputs(owner, model=on_model) as inputs:
         node = inputs.claim(claim)
         try:
             found = bounded(lambda: finding.find(on_model, node, asked))
         except OutOfBudget as error:
             statement = Statement(node, Scope.on(on_model))
             found = answers.Solutions(statement, sum(asked.values(), ()), why_open=str(error))
-    return Solutions(found, home)
+    return Solutions(found, owner)
 
 
 def optimise(
@@ -130,16 +130,16 @@ def optimise(
     if (max is None) == (min is None):
         raise InputError(f"give one objective: {option('max')} or {option('min')}")
     objective, sense = (min, -1) if max is None else (max, 1)
-    home, asked = _with_unknowns(model, over)
-    on_model = narrowed(home.model, restriction(at, where))
-    with Inputs(home, model=on_model) as inputs:
+    owner, asked = _with_unknowns(model, over)
+    on_model = narrowed(owner.model, restriction(at, where))
+    with Inputs(owner, model=on_model) as inputs:
         node = inputs.subject(objective, "objective")
         try:
             found = bounded(lambda: optimising.optimise(on_model, node, asked, sense))
         except OutOfBudget as error:
             names = sum(asked.values(), ())
             found = answers.Optimum(node, Scope.on(on_model), names, sense, why_open=str(error))
-    return Optimum(found, home)
+    return Optimum(found, owner)
 
 
 def discounts(
@@ -158,6 +158,6 @@ def discounts(
     if not isinstance(start or {}, Mapping):
         raise InputError("`start` maps parameters to values, as in start={'theta': 1}")
     point = {symbol_name(name): values.constant_node(x) for name, x in (start or {}).items()}
-    with Inputs(model._home, model=on_model) as inputs:
+    with Inputs(model._owner, model=on_model) as inputs:
         node = inputs.subject(update)
-        return Discounts(bounded(lambda: choosing.discounts(on_model, node, point)), model._home)
+        return Discounts(bounded(lambda: choosing.discounts(on_model, node, point)), model._owner)

@@ -11,7 +11,9 @@ from symgrad.syntax.text import text
 
 def splits(model: Model, claim: Node) -> dict[str, list[str]]:
     """For each symbol that the engine splits, the points in rising order."""
-    cases = by_cases(model, [claim], lambda reading: [closed_forms(reading, x) for x in claim.args])
+    cases = by_cases(
+        model, [claim], lambda interpreter: [closed_forms(interpreter, x) for x in claim.args]
+    )
     points: dict[str, list[Node]] = {}
     for ranges, _ in cases.results:
         for name, span in ranges.items():

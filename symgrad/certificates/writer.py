@@ -96,7 +96,7 @@ def _require_supported(finding: Finding) -> None:
         raise NoCertificate("the claim is undecided")
     if (form := unread_form(finding)) is not None:
         raise NoCertificate(f"a claim with {form} has no certificate")
-    if finding.scope.model is not None and finding.by_words:
+    if finding.scope.model is not None and finding.by_normal_form:
         raise NoCertificate(
             "the model is too large for closed forms; "
             "decide the claim with no model, to certify it for every MDP"

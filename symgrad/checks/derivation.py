@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from symgrad.engine.cases import Cases, Components, evaluate
-from symgrad.engine.readings.closed import ClosedReading
-from symgrad.engine.readings.words.slopes import AVERAGE_REWARD
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
+from symgrad.engine.interpreters.noncommutative.slopes import AVERAGE_REWARD
 from symgrad.engine.scope import with_symbols
 from symgrad.errors import OutOfBudget, Undecided
 from symgrad.kernel import trained
@@ -45,10 +45,10 @@ def _exactly_or_by_bounds(model: Model, formula: Node) -> Derivation | Enclosure
     model = with_symbols(model, [formula])
     found: Derivation | Enclosure | None = None
     if all(span.point for span in model.ranges.values()):
-        reading = ClosedReading.of(model, [formula])
-        if trained.is_irrational_point(reading, formula):
+        interpreter = ClosedFormInterpreter.of(model, [formula])
+        if trained.is_irrational_point(interpreter, formula):
             found = trained.if_cheap(lambda: derive_each(model, [formula]))
-            found = found or trained.enclosure(reading, formula)
+            found = found or trained.enclosure(interpreter, formula)
     return found or derive_each(model, [formula])
 
 

@@ -8,9 +8,9 @@ from symgrad.algebra.sign_sets import NON_NEGATIVE, ZERO
 from symgrad.algebra.signs.constants import compare, constant_sign
 from symgrad.checks.question import Decide
 from symgrad.engine.cases import by_cases
-from symgrad.engine.readings.closed import ClosedReading
-from symgrad.engine.readings.numbers import on_numbers
-from symgrad.engine.readings.points import simple_points
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
+from symgrad.engine.interpreters.numbers import on_numbers
+from symgrad.engine.interpreters.points import simple_points
 from symgrad.errors import InputError, Undecided
 from symgrad.kernel.comparisons import decide_sign
 from symgrad.mdp.model import Model
@@ -53,12 +53,16 @@ def _ratios_at_points(model: Model, update: Node, gradient: Node) -> list[Node] 
     None proves that no one positive factor serves for them all.
     """
     formulas, ratios = [update, gradient], list[Node]()
-    points = simple_points(ClosedReading.of(model, formulas))
+    points = simple_points(ClosedFormInterpreter.of(model, formulas))
     for point in points:
         fixed = {**points[0], **{name: point[name] for name in model.parameters}}
-        reading = on_numbers(ClosedReading.of(model.restricted(pinned(fixed)), formulas), formulas)
+        interpreter = on_numbers(
+            ClosedFormInterpreter.of(model.restricted(pinned(fixed)), formulas), formulas
+        )
         try:
-            pairs = ([reading.settled(f, name) for f in formulas] for name in model.parameters)
+            pairs = (
+                [interpreter.substituted(f, name) for f in formulas] for name in model.parameters
+            )
             for top, bottom in itertools.islice(filter(any, pairs), _COMPONENTS_COMPARED):
                 signs = constant_sign(top), constant_sign(bottom)
                 if None in signs:
@@ -74,9 +78,9 @@ def _ratios_at_points(model: Model, update: Node, gradient: Node) -> list[Node] 
 
 
 def _by_closed_forms(model: Model, update: Node, gradient: Node) -> Multiple:
-    def job(reading: ClosedReading) -> Multiple:
+    def job(interpreter: ClosedFormInterpreter) -> Multiple:
         try:
-            return _in_case(reading, update, gradient)
+            return _in_case(interpreter, update, gradient)
         except Undecided:
             return Multiple("undecided")
 
@@ -91,22 +95,24 @@ def _by_closed_forms(model: Model, update: Node, gradient: Node) -> Multiple:
     return Multiple("proved", factors, both_vanish=not all(result.factors for result in found))
 
 
-def _in_case(reading: ClosedReading, update: Node, gradient: Node) -> Multiple:
-    numbers, names = reading.scalars, reading.model.parameters
-    pairs = {name: (reading.read(update, name), reading.read(gradient, name)) for name in names}
+def _in_case(interpreter: ClosedFormInterpreter, update: Node, gradient: Node) -> Multiple:
+    numbers, names = interpreter.scalars, interpreter.model.parameters
+    pairs = {
+        name: (interpreter.read(update, name), interpreter.read(gradient, name)) for name in names
+    }
     top, bottom = next((pair for pair in pairs.values() if pair[1]), pairs[names[0]])
     # Each of these is 0 if the vectors are parallel, and their ratio does not move.
     obstacles = itertools.chain(
         (u * bottom - g * top if bottom else u for u, g in pairs.values()),
         (
-            reading.read(nodes.partial(update, n), k) * g - u * g.diff(n)
+            interpreter.read(nodes.partial(update, n), k) * g - u * g.diff(n)
             for n in names
             for k, (u, g) in pairs.items()
         ),
     )
     doubtful = False
     for obstacle in filter(None, obstacles):
-        if decide_sign(numbers.settle(obstacle), ZERO).ruling == "refuted":
+        if decide_sign(numbers.substitute_fixed(obstacle), ZERO).ruling == "refuted":
             return Multiple("refuted")
         doubtful = True
     if doubtful or not bottom:
@@ -114,17 +120,17 @@ def _in_case(reading: ClosedReading, update: Node, gradient: Node) -> Multiple:
     factor = top.over(bottom)
     if (
         set(nodes.names_in("symbol", factor)) & set(names)
-        or decide_sign(numbers.settle(bottom), ZERO).ruling != "refuted"
+        or decide_sign(numbers.substitute_fixed(bottom), ZERO).ruling != "refuted"
     ):
         return Multiple("undecided")
-    signed = _top_times_bottom(reading, factor)
+    signed = _top_times_bottom(interpreter, factor)
     # Where this is 0, `sign` splits off a case, in which both vectors may be 0 too.
     positive = decide_sign(signed, NON_NEGATIVE).ruling != "refuted" and numbers.sign(signed) > 0
     return Multiple("proved" if positive else "refuted", (factor,))
 
 
-def _top_times_bottom(reading: ClosedReading, quotient: Node) -> Element:
+def _top_times_bottom(interpreter: ClosedFormInterpreter, quotient: Node) -> Element:
     """Numerator times denominator, which has the quotient's sign and no pole."""
     negative, magnitude = split_sign(quotient)
     product = nodes.mul(*magnitude.args) if magnitude.op == "div" else magnitude
-    return reading.settled(nodes.neg(product) if negative else product)
+    return interpreter.substituted(nodes.neg(product) if negative else product)

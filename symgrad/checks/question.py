@@ -63,7 +63,7 @@ class Question(Goal):
     @cached_property
     def parameters_by_state(self) -> list[list[str]]:
         """The parameters of the first few states that an episode meets, in that order."""
-        dynamics, parameters = self.reading.dynamics, set(self.model.parameters)
+        dynamics, parameters = self.interpreter.dynamics, set(self.model.parameters)
         states = dynamics.reachable(OWN_POLICY, dynamics.start())[:_STATES_LOOKED_AT]
         rows = (names_in("symbol", *self.model.policy[state].values()) for state in states)
         return [[name for name in row if name in parameters] for row in rows]
@@ -77,7 +77,9 @@ class Question(Goal):
     @property
     def has_large_solve(self) -> bool:
         """Whether the claim has a `solve` too large for closed forms, so that it needs a point."""
-        return "solve" in self.claim.ops and self.reading.lowering.free_count > SOLVED_PARAMETERS
+        return (
+            "solve" in self.claim.ops and self.interpreter.lowering.free_count > SOLVED_PARAMETERS
+        )
 
     @cached_property
     def by_closed_forms(self) -> Finding:

@@ -19,7 +19,7 @@ from symgrad.algebra.signs.on_ranges import signs
 from symgrad.algebra.signs.planar import breaks_along, critical_values, planar_signs
 from symgrad.algebra.signs.zeros import breakpoints, coordinate_of
 from symgrad.engine.cases import Cases, by_cases, ignores_relations, relating_if_needed
-from symgrad.engine.readings.closed import ClosedReading
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.engine.undiscounted import how_to_leave_out, results_at_one
 from symgrad.errors import InputError, OutOfBudget, Undecided, how_to_fix, unknown
 from symgrad.kernel.comparisons import Comparison, comparisons, decide_sign
@@ -73,25 +73,25 @@ def search(statement: Statement, name: str, review: Review | None = None) -> tup
     claim, model = statement.claim, statement.scope.model
     assert model is not None
 
-    def in_case(reading: ClosedReading) -> Parts:
-        if name not in reading.model.ranges:
-            raise InputError(unknown("symbol", name, reading.model.ranges))
+    def in_case(interpreter: ClosedFormInterpreter) -> Parts:
+        if name not in interpreter.model.ranges:
+            raise InputError(unknown("symbol", name, interpreter.model.ranges))
         if claim.op == "is_gradient":
-            if reading.model.fixed_parameters or name in model.parameters:
+            if interpreter.model.fixed_parameters or name in model.parameters:
                 raise Undecided(
                     "being a gradient is a matter of all the parameters, "
                     "on a range with no branch in it"
                 )
-            for index in reading.indices(claim.args[0]):
-                reading.read(claim.args[0], index)
-        compared = list(comparisons(reading, claim))
-        conditions = [(each.difference(reading), each.allowed) for each in compared]
-        found = parts(conditions, name, reading.model.ranges[name])
-        return review(reading.model, compared, name, found) if review else found
+            for index in interpreter.indices(claim.args[0]):
+                interpreter.read(claim.args[0], index)
+        compared = list(comparisons(interpreter, claim))
+        conditions = [(each.difference(interpreter), each.allowed) for each in compared]
+        found = parts(conditions, name, interpreter.model.ranges[name])
+        return review(interpreter.model, compared, name, found) if review else found
 
     cases = relating_if_needed(model, [claim], lambda each: by_cases(each, [claim], in_case))
     if _open(cases) and ignores_relations(model, [claim]):
-        related = by_cases(model.with_related_shares, [claim], in_case)
+        related = by_cases(model.with_related_exponentials, [claim], in_case)
         cases = cases if _open(related) else related
     if others := [split for ranges, _ in cases.results for split in ranges if split != name]:
         raise Undecided(f"a branch depends on a symbol other than {name}; {how_to_fix(others[:1])}")
@@ -214,7 +214,7 @@ def _limits(polynomial: Element, name: str) -> Iterator[tuple[Corner, Element]]:
         if generator.exponent is None:
             ends.append([end for end in (span.low, span.high) if end and end.op == "number"])
         else:
-            limits = [ZERO, ONE] if generator.shares else [ZERO]
+            limits = [ZERO, ONE] if generator.softmax_group else [ZERO]
             ends.append(limits if span == REALS else [])
     for corner in itertools.product(*ends):
         values = {k: polynomials.to_fmpq(end.value) for k, end in zip(others, corner, strict=True)}

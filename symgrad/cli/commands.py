@@ -149,13 +149,13 @@ def run_decide(
     for_which: str | None,
     counterexample: str | None,
 ) -> Output:
-    home = None if model is None else _model(model)
+    owner = None if model is None else _model(model)
     if for_which is not None:
         if counterexample is not None:
             raise InputError("give --for-which or --counterexample: a range of values has none")
-        region = requests.for_which(claim, home, symbol=for_which, **_limits(options))
+        region = requests.for_which(claim, owner, symbol=for_which, **_limits(options))
         return _delivered(region, options, STATUS["undecided"] if region._result.undecided else 0)
-    verdict = requests.decide(claim, home, **_limits(options))
+    verdict = requests.decide(claim, owner, **_limits(options))
     output = _delivered(verdict, options, STATUS[verdict.verdict])
     witness = verdict._result.witness
     if counterexample and witness and witness.model:

@@ -144,7 +144,7 @@ class Translation:
             if node.op == "sigmoid":
                 self._shares[node] = self.shares.sigmoid(logits[0])
             else:
-                self._shares[node] = self.shares.softmax(logits, node.share)
+                self._shares[node] = self.shares.softmax(logits, node.component_index)
         return self._shares[node]
 
     def _with_a_name(self, node: Node, polynomial: Term) -> Term:

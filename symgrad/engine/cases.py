@@ -9,8 +9,8 @@ from symgrad.algebra.field.closed_form import FACTORED_TERMS, ClosedForm
 from symgrad.algebra.scalars import Scalars
 from symgrad.algebra.signs import line
 from symgrad.engine.components import passed_over
-from symgrad.engine.readings.closed import ClosedReading
-from symgrad.engine.readings.numbers import on_numbers
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
+from symgrad.engine.interpreters.numbers import on_numbers
 from symgrad.engine.scope import with_symbols
 from symgrad.errors import InputError, OutOfBudget, Undecided, as_called, at_option, how_to_fix
 from symgrad.mdp.dynamics import MayDiverge
@@ -46,7 +46,9 @@ class Cases(Generic[T]):
         return any(name in self.model.parameters for ranges, _ in self.results for name in ranges)
 
 
-def by_cases(model: Model, formulas: Sequence[Node], job: Callable[[ClosedReading], T]) -> Cases[T]:
+def by_cases(
+    model: Model, formulas: Sequence[Node], job: Callable[[ClosedFormInterpreter], T]
+) -> Cases[T]:
     """The job's result in each case. If this leaves out γ = 1, use `results_at_one` for it."""
     model = with_symbols(model, formulas)
     try:
@@ -62,9 +64,9 @@ def by_cases(model: Model, formulas: Sequence[Node], job: Callable[[ClosedReadin
 
 def ignores_relations(model: Model, formulas: Sequence[Node]) -> bool:
     """Whether evaluating the formulas has treated related exponentials as unrelated."""
-    reading = ClosedReading.of(with_symbols(model, formulas), formulas)
-    readings = reading, on_numbers(reading, formulas)
-    return model.as_written and any(each.scalars.ignores_relations for each in readings)
+    interpreter = ClosedFormInterpreter.of(with_symbols(model, formulas), formulas)
+    interpreters = interpreter, on_numbers(interpreter, formulas)
+    return model.as_written and any(each.scalars.ignores_relations for each in interpreters)
 
 
 def relating_if_needed(model: Model, formulas: Sequence[Node], job: Callable[[Model], T]) -> T:
@@ -74,11 +76,11 @@ def relating_if_needed(model: Model, formulas: Sequence[Node], job: Callable[[Mo
     except Undecided:
         if not ignores_relations(model, formulas):
             raise
-    return job(model.with_related_shares)
+    return job(model.with_related_exponentials)
 
 
 def _split(
-    model: Model, formulas: Sequence[Node], job: Callable[[ClosedReading], T]
+    model: Model, formulas: Sequence[Node], job: Callable[[ClosedFormInterpreter], T]
 ) -> list[tuple[Ranges, T]]:
     results: list[tuple[Ranges, T]] = []
     pending: list[Ranges] = [{}]
@@ -86,10 +88,10 @@ def _split(
         ranges = pending.pop(0)
         narrowed = model.restricted(ranges)
         try:
-            reading = ClosedReading.of(narrowed, formulas)
-            _read_what_is_passed_over(reading, formulas)
-            result = job(reading)
-            _split_off_kinks_at_the_ends(reading, formulas)
+            interpreter = ClosedFormInterpreter.of(narrowed, formulas)
+            _read_what_is_passed_over(interpreter, formulas)
+            result = job(interpreter)
+            _split_off_kinks_at_the_ends(interpreter, formulas)
             results.append((ranges, result))
         except NeedsCases as split:
             pieces = line.cut(narrowed.ranges[split.name], split.points)
@@ -101,14 +103,14 @@ def _split(
     return results
 
 
-def _read_what_is_passed_over(reading: ClosedReading, formulas: Sequence[Node]) -> None:
-    shapes = reading.lowering.shapes
+def _read_what_is_passed_over(interpreter: ClosedFormInterpreter, formulas: Sequence[Node]) -> None:
+    shapes = interpreter.lowering.shapes
     for side in _sides(formulas):
         if "component" in side.ops:
             # What is ill formed must be blamed as it was written.
             shapes.of(side)
             for part in passed_over(side, shapes):
-                numbers = on_numbers(reading, [part])
+                numbers = on_numbers(interpreter, [part])
                 for index in numbers.indices(part):
                     numbers.read(part, index)
 
@@ -117,32 +119,36 @@ def _sides(formulas: Sequence[Node]) -> list[Node]:
     return [side for f in formulas for side in (f.args if f.op in CLAIMS else [f])]
 
 
-def _split_off_kinks_at_the_ends(reading: ClosedReading, formulas: Sequence[Node]) -> None:
+def _split_off_kinks_at_the_ends(
+    interpreter: ClosedFormInterpreter, formulas: Sequence[Node]
+) -> None:
     """Raises NeedsCases at a closed end of a range where a derivative meets a kink.
 
     The branch keeps to one side on the range, so its slope there would be that of one side alone.
     """
-    model = reading.model
+    model = interpreter.model
     spans = {name: model.ranges[name] for name in model.parameters}
     ends = {name: span.closed_ends for name, span in spans.items() if span.point is None}
     if not any(ends.values()):
         return
     kinked = [side for side in _sides(formulas) if in_primitives(side).ops & KINKED]
-    lowered = [reading.lower(side, index) for side in kinked for index in reading.indices(side)]
+    lowered = [
+        interpreter.lower(side, index) for side in kinked for index in interpreter.indices(side)
+    ]
     for node in nodes.walk(*lowered):
         if node.op == "partial" and node.ops & KINKED:
             for end in ends.get(node.name, ()):
                 there = model.restricted({node.name: Interval.only(end)})
                 try:
-                    ClosedReading.of(there, [node]).value(node)
+                    ClosedFormInterpreter.of(there, [node]).value(node)
                 except Undecided:
                     raise NeedsCases(node.name, [end]) from None
 
 
-def closed_forms(reading: ClosedReading, formula: Node) -> Components:
-    indices, found = reading.indices(formula), Components()
+def closed_forms(interpreter: ClosedFormInterpreter, formula: Node) -> Components:
+    indices, found = interpreter.indices(formula), Components()
     for index in indices:
-        found[index] = ClosedForm.of(reading.settled(formula, index))
+        found[index] = ClosedForm.of(interpreter.substituted(formula, index))
         if len(found) == 1:
             _foresee_room(found[index], len(indices))
     return found
@@ -160,8 +166,8 @@ def _foresee_room(first: ClosedForm, count: int) -> None:
 
 
 def evaluate(model: Model, formula: Node) -> Cases[Components]:
-    def closed(reading: ClosedReading) -> Components:
-        return closed_forms(on_numbers(reading, [formula]), formula)
+    def closed(interpreter: ClosedFormInterpreter) -> Components:
+        return closed_forms(on_numbers(interpreter, [formula]), formula)
 
     def on(chosen: Model) -> Cases[Components]:
         return by_cases(chosen, [formula], closed)

@@ -47,7 +47,7 @@ def _power(node: Node, slope: Node, _: Node) -> Node:
 
 def _softmax(node: Node, *slopes: Node) -> Node:
     average = add(*(_times(Node("softmax", node.args, k), slope) for k, slope in enumerate(slopes)))
-    return mul(node, sub(slopes[node.share], average))
+    return mul(node, sub(slopes[node.component_index], average))
 
 
 def _log(node: Node, slope: Node) -> Node:

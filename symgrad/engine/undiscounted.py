@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from symgrad.algebra.failures import NeedsCases
 from symgrad.algebra.signs import line, witness
-from symgrad.engine.readings.closed import ClosedReading
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.engine.scope import with_symbols
 from symgrad.errors import InputError, Undecided, as_called
 from symgrad.mdp.dynamics import MayDiverge, Series
@@ -72,14 +72,14 @@ def _diverges_throughout(part: Model, formulas: Sequence[Node], series: Series |
     """True proves that the series diverges on all of this part. May raise NeedsCases."""
     if series is None:
         return False
-    reading = ClosedReading.of(part, formulas)
+    interpreter = ClosedFormInterpreter.of(part, formulas)
     try:
-        weight = reading.value(series.weight)
-        if reading.scalars.sign(reading.scalars.one - weight * weight):
+        weight = interpreter.value(series.weight)
+        if interpreter.scalars.sign(interpreter.scalars.one - weight * weight):
             return False
         for policy in dict.fromkeys(node.policy for node in nodes.walk(*formulas)):
-            reading.dynamics.possible_moves(policy)
-        return reading.dynamics.can_get_stuck(series.policy, series.roots)
+            interpreter.dynamics.possible_moves(policy)
+        return interpreter.dynamics.can_get_stuck(series.policy, series.roots)
     except (Undecided, InputError):
         return False
 

@@ -52,7 +52,9 @@ def model_data(model: Model) -> dict[str, Any]:
             if state not in logits and state not in uniform
         },
         "logits": {
-            state: _non_zero({action: share.args[share.share] for action, share in row.items()})
+            state: _non_zero(
+                {action: chance.args[chance.component_index] for action, chance in row.items()}
+            )
             for state, row in logits.items()
         },
         "functions": {name: _table(model, table) for name, table in model.functions.items()},

@@ -283,8 +283,8 @@ class _Reader:
                 if state in logits:
                     raise InputError(f"logits.{state}: this state is in `policy` too; keep one")
             elif len(actions) == 1 or (state not in logits and default == "uniform"):
-                share = nodes.div(nodes.ONE, nodes.number(len(actions)))
-                policy[state] = dict.fromkeys(actions, share)
+                chance = nodes.div(nodes.ONE, nodes.number(len(actions)))
+                policy[state] = dict.fromkeys(actions, chance)
             elif state in logits or default == "softmax":
                 row = logits.get(state) or {
                     action: self.new_parameter(state, action) for action in actions

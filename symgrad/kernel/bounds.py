@@ -7,7 +7,7 @@ from fractions import Fraction
 from symgrad.algebra import ball_arrays
 from symgrad.algebra.ball_arrays import EVERY, NotLinear, Span
 from symgrad.algebra.sign_sets import NON_ZERO
-from symgrad.engine.readings.bounds import BoundsReading
+from symgrad.engine.interpreters.bounds import IntervalInterpreter
 from symgrad.kernel.comparisons import Comparison, comparison_in
 from symgrad.kernel.goals import Goal
 from symgrad.results.evidence import Witness
@@ -24,22 +24,22 @@ def failure_at(goal: Goal, point: Point, likely: Sequence[Comparison]) -> Witnes
     # One transposed solve gives the values for every parameter in the last place.
     whole = dict.fromkeys(_with_last(goal, x, EVERY) if x.parameters else x for x in likely)
     with ball_arrays.precision():
-        reading = BoundsReading(goal.reading, goal.layout, point)
+        interpreter = IntervalInterpreter(goal.interpreter, goal.layout, point)
         try:
-            return _first_failure(goal, reading, whole)
+            return _first_failure(goal, interpreter, whole)
         except NotLinear:
-            return _first_failure(goal, reading, likely)
+            return _first_failure(goal, interpreter, likely)
 
 
 def _with_last(goal: Goal, comparison: Comparison, name: str) -> Comparison:
-    return comparison_in(goal.reading, goal.claim, (*comparison.parameters[:-1], name))
+    return comparison_in(goal.interpreter, goal.claim, (*comparison.parameters[:-1], name))
 
 
 def _first_failure(
-    goal: Goal, reading: BoundsReading, comparisons: Iterable[Comparison]
+    goal: Goal, interpreter: IntervalInterpreter, comparisons: Iterable[Comparison]
 ) -> Witness | None:
     for comparison in comparisons:
-        left, right = reading.read(comparison.left), reading.read(comparison.right)
+        left, right = interpreter.read(comparison.left), interpreter.read(comparison.right)
         place = ball_arrays.clearest(left - right, NON_ZERO - comparison.allowed)
         if place is None:
             continue
@@ -54,11 +54,11 @@ def _first_failure(
             # A pair of mixed partials is named in the model's order. A matrix's entry is not.
             pair = tuple(sorted(failed.parameters, key=order.index))
             if pair != failed.parameters:
-                failed = comparison_in(goal.reading, goal.claim, pair)
+                failed = comparison_in(goal.interpreter, goal.claim, pair)
                 spans.reverse()
         sides = (failed.left, failed.right)
         bounds = tuple(_rounded(side, span, gap) for side, span in zip(sides, spans, strict=True))
-        return Witness(reading.point, sides, (), failed.parameters, bounds=bounds)
+        return Witness(interpreter.point, sides, (), failed.parameters, bounds=bounds)
     return None
 
 

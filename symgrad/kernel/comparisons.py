@@ -9,7 +9,7 @@ from symgrad.algebra.sign_sets import ANY_SIGN, NON_ZERO, ZERO, Signs
 from symgrad.algebra.signs import witness
 from symgrad.algebra.signs.on_ranges import signs
 from symgrad.algebra.signs.slopes import signs_by_slope
-from symgrad.engine.readings.closed import ClosedReading
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.results.findings import Ruling
 from symgrad.runtime.work import STEP, charge
 from symgrad.syntax import node as nodes
@@ -36,8 +36,10 @@ class Comparison(NamedTuple):
     allowed: Signs
     parameters: Index = ()
 
-    def difference(self, reading: ClosedReading) -> Element:
-        return reading.scalars.settle(reading.read(self.left) - reading.read(self.right))
+    def difference(self, interpreter: ClosedFormInterpreter) -> Element:
+        return interpreter.scalars.substitute_fixed(
+            interpreter.read(self.left) - interpreter.read(self.right)
+        )
 
 
 def mixed_partials(field: Node, i: str, j: str) -> Comparison:
@@ -46,38 +48,38 @@ def mixed_partials(field: Node, i: str, j: str) -> Comparison:
     return Comparison(left, right, ZERO, (i, j))
 
 
-def comparisons(reading: ClosedReading, claim: Node) -> Iterator[Comparison]:
+def comparisons(interpreter: ClosedFormInterpreter, claim: Node) -> Iterator[Comparison]:
     """All the comparisons that make up a relation, or the symmetry that `is_gradient` asks for."""
-    return _RULES[claim.op](reading, claim)
+    return _RULES[claim.op](interpreter, claim)
 
 
-def _of_symmetry(reading: ClosedReading, claim: Node) -> Iterator[Comparison]:
-    reading.lowering.shapes.require_update(claim.args[0])
-    for pair in itertools.combinations(reading.model.parameters, 2):
+def _of_symmetry(interpreter: ClosedFormInterpreter, claim: Node) -> Iterator[Comparison]:
+    interpreter.lowering.shapes.require_update(claim.args[0])
+    for pair in itertools.combinations(interpreter.model.parameters, 2):
         charge(20 * STEP)
         yield mixed_partials(claim.args[0], *pair)
 
 
-def _of_relation(reading: ClosedReading, claim: Node) -> Iterator[Comparison]:
-    shapes = reading.lowering.shapes
+def _of_relation(interpreter: ClosedFormInterpreter, claim: Node) -> Iterator[Comparison]:
+    shapes = interpreter.lowering.shapes
     shapes.compares_vectors(claim)
     for names in itertools.product(
-        reading.model.parameters, repeat=max(map(shapes.of, claim.args))
+        interpreter.model.parameters, repeat=max(map(shapes.of, claim.args))
     ):
-        yield comparison_in(reading, claim, names)
+        yield comparison_in(interpreter, claim, names)
 
 
-def comparison_in(reading: ClosedReading, claim: Node, names: Index) -> Comparison:
+def comparison_in(interpreter: ClosedFormInterpreter, claim: Node, names: Index) -> Comparison:
     """A relation's comparison in one component or entry, or that of a pair of mixed partials."""
     if claim.op == "is_gradient":
         return mixed_partials(claim.args[0], *names)
-    left, right = (reading.lowering.shapes.entry(side, names) for side in claim.args)
+    left, right = (interpreter.lowering.shapes.entry(side, names) for side in claim.args)
     return Comparison(left, right, RELATIONS[claim.op], names)
 
 
 # The claims that are made of comparisons.
 COMPARED = frozenset({*RELATIONS, "is_gradient"})
-_RULES: Rules[Callable[[ClosedReading, Node], Iterator[Comparison]]] = Rules(
+_RULES: Rules[Callable[[ClosedFormInterpreter, Node], Iterator[Comparison]]] = Rules(
     "comparisons", COMPARED, {**dict.fromkeys(RELATIONS, _of_relation), "is_gradient": _of_symmetry}
 )
 

@@ -3,7 +3,7 @@
 from symgrad.algebra.failures import NoDerivative, Undefined
 from symgrad.engine.cases import by_cases, closed_forms, evaluate
 from symgrad.engine.components import may_fail_in_one_component
-from symgrad.engine.readings.closed import ClosedReading
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.errors import InputError, Undecided
 from symgrad.mdp.model import Model
 from symgrad.syntax import node as nodes
@@ -14,23 +14,25 @@ from symgrad.syntax.operations import LOOK_BACK
 from symgrad.syntax.shapes import Shape
 
 
-def require_every_component(reading: ClosedReading, claim: Node, witness: Point) -> None:
+def require_every_component(
+    interpreter: ClosedFormInterpreter, claim: Node, witness: Point
+) -> None:
     """A witness is found in one component, and stands only if the others have values there."""
-    shapes = reading.lowering.shapes
+    shapes = interpreter.lowering.shapes
     for side in claim.args:
         if shapes.of(side) is not Shape.SCALAR and may_fail_in_one_component(side, shapes):
             try:
-                evaluate(reading.model.restricted(pinned(witness)), side)
+                evaluate(interpreter.model.restricted(pinned(witness)), side)
             except InputError:
                 # Evaluated on the whole range, the error says where it fails.
-                closed_forms(reading, side)
+                closed_forms(interpreter, side)
                 raise
 
 
 def is_undefined(model: Model, formula: Node) -> bool:
     """True proves that an operation is undefined, outside any expectation or at a possible step."""
     try:
-        by_cases(model, [formula], lambda reading: closed_forms(reading, formula))
+        by_cases(model, [formula], lambda interpreter: closed_forms(interpreter, formula))
     except NoDerivative:
         return False
     except Undefined as error:
@@ -44,7 +46,7 @@ def is_undefined(model: Model, formula: Node) -> bool:
 
 
 def _every_step_is_possible(model: Model, formula: Node) -> bool:
-    dynamics = ClosedReading.of(model, [formula]).dynamics
+    dynamics = ClosedFormInterpreter.of(model, [formula]).dynamics
     try:
         return all(map(dynamics.is_always_possible, {node.policy for node in nodes.walk(formula)}))
     except (InputError, Undecided):

@@ -1,6 +1,10 @@
 """The names that a claim about every finite MDP may use, and their ranges."""
 
-from symgrad.engine.readings.words.monomials import ACTION_TABLE, SECOND_POLICY, STATE_TABLE
+from symgrad.engine.interpreters.noncommutative.monomials import (
+    ACTION_TABLE,
+    SECOND_POLICY,
+    STATE_TABLE,
+)
 from symgrad.engine.scope import narrowed
 from symgrad.errors import blame, unknown
 from symgrad.mdp.model import blank_model

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 from symgrad.algebra.field.closed_form import ClosedForm
 from symgrad.algebra.field.elements import Element
 from symgrad.engine.cases import Cases, Components, closed_forms
-from symgrad.engine.readings.closed import ClosedReading
-from symgrad.engine.readings.numbers import on_numbers
-from symgrad.engine.readings.smoothness import is_smooth
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
+from symgrad.engine.interpreters.numbers import on_numbers
+from symgrad.engine.interpreters.smoothness import is_smooth
 from symgrad.errors import InputError
 from symgrad.kernel.comparisons import Comparison
 from symgrad.mdp.model import Model
@@ -18,14 +18,14 @@ from symgrad.syntax.node import ZERO
 from symgrad.syntax.operations import MODEL_OPS, RELATIONS
 
 if TYPE_CHECKING:
-    from symgrad.engine.readings.layout import Layout
+    from symgrad.engine.interpreters.layout import Layout
 
 
 class Declined(Exception):
     """A rule's conditions are not met, or a strategy gives way. The message says why."""
 
 
-class Unsettled(Declined):
+class Unproved(Declined):
     """A rule that needs all of a claim's comparisons stopped at the one in this position."""
 
     def __init__(self, position: int) -> None:
@@ -54,20 +54,22 @@ class Goal:
         return model_of(self.statement)
 
     @cached_property
-    def reading(self) -> ClosedReading:
-        return ClosedReading.of(self.model, [self.claim])
+    def interpreter(self) -> ClosedFormInterpreter:
+        return ClosedFormInterpreter.of(self.model, [self.claim])
 
     @cached_property
-    def closed(self) -> ClosedReading:
+    def closed(self) -> ClosedFormInterpreter:
         """The quickest way to closed forms. A relation's fixed parameters can be numbers."""
         return (
-            on_numbers(self.reading, [self.claim]) if self.claim.op in RELATIONS else self.reading
+            on_numbers(self.interpreter, [self.claim])
+            if self.claim.op in RELATIONS
+            else self.interpreter
         )
 
     @cached_property
     def smooth(self) -> bool:
         """True proves that each side is defined and smooth on the whole range."""
-        return all(is_smooth(self.reading, side) for side in self.claim.args)
+        return all(is_smooth(self.interpreter, side) for side in self.claim.args)
 
     def require_smooth(self) -> None:
         if not self.smooth:
@@ -76,20 +78,20 @@ class Goal:
     @cached_property
     def field(self) -> Cases[Components]:
         """The closed forms of the formula that a property is claimed of."""
-        return Cases(self.model, [({}, closed_forms(self.reading, self.claim.args[0]))])
+        return Cases(self.model, [({}, closed_forms(self.interpreter, self.claim.args[0]))])
 
     @property
     def continuous(self) -> bool:
         """True proves that `field` is continuous, since a closed form's divisors are never 0."""
-        return bool(self.field.results) and not self.reading.on_kink(self.claim.args[0])
+        return bool(self.field.results) and not self.interpreter.on_kink(self.claim.args[0])
 
     @cached_property
     def layout(self) -> "Layout":
         """The model as arrays, for bounds. This imports SciPy."""
-        from symgrad.engine.readings.bounds import layout_for
+        from symgrad.engine.interpreters.bounds import layout_for
 
         try:
-            layout = layout_for(self.reading, [self.claim])
+            layout = layout_for(self.interpreter, [self.claim])
         except InputError as error:
             # A table need be a policy only in the states that it reaches by itself.
             raise Declined(str(error)) from None
@@ -108,7 +110,7 @@ class Goal:
         if identical:
             # A side that is plain algebra is its own closed form.
             sides = [side for side in sides if side.ops & (MODEL_OPS | {"partial", "component"})]
-        facts = [Fact(side, (ClosedForm.of(self.closed.settled(side)),)) for side in sides]
+        facts = [Fact(side, (ClosedForm.of(self.closed.substituted(side)),)) for side in sides]
         if not identical and ZERO not in (comparison.left, comparison.right):
             facts.append(Fact(DIFFERENCE, (ClosedForm.of(self.difference(comparison)),)))
         return tuple(facts)

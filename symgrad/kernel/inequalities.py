@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from symgrad.algebra.scalars import Scalars
 from symgrad.algebra.signs.squares import by_squares
-from symgrad.engine.readings.smoothness import is_smooth
+from symgrad.engine.interpreters.smoothness import is_smooth
 from symgrad.kernel.comparisons import comparisons
 from symgrad.kernel.every_mdp import check_names
 from symgrad.kernel.extents import Extents
@@ -41,23 +41,23 @@ _ALWAYS_DEFINED = _CONTINUOUS_BRANCHES | {
 
 def on_a_model(goal: Goal) -> Argument:
     """Prove the inequality from its form, from its components' forms, or from closed forms."""
-    model, reading = goal.model, goal.reading
+    model, interpreter = goal.model, goal.interpreter
     _require_inner_products(goal.statement)
     for side in goal.claim.args:
         smooth = _without_branches(side)
-        if not is_smooth(reading, smooth):
+        if not is_smooth(interpreter, smooth):
             # This raises unless the side is defined on the whole range.
-            for index in reading.indices(smooth):
-                reading.read(smooth, index)
+            for index in interpreter.indices(smooth):
+                interpreter.read(smooth, index)
     extents = Extents(model.ranges, model.discount, set(model.start).isdisjoint(model.terminal))
     larger, smaller, strict = _oriented(goal.claim)
 
     def by_components(closed: bool) -> Argument | None:
-        for each in comparisons(reading, nodes.call(">=", larger, smaller)):
+        for each in comparisons(interpreter, nodes.call(">=", larger, smaller)):
             if closed:
-                is_proved = by_squares(each.difference(reading), strict)
+                is_proved = by_squares(each.difference(interpreter), strict)
             else:
-                gap = reading.lower(nodes.sub(each.left, each.right))
+                gap = interpreter.lower(nodes.sub(each.left, each.right))
                 is_proved = _is_positive(gap, extents, strict)
             if not is_proved:
                 return None

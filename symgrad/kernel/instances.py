@@ -1,7 +1,11 @@
 """When one model is among those that a claim about every MDP speaks of."""
 
 from symgrad.algebra.signs import line
-from symgrad.engine.readings.words.monomials import ACTION_TABLE, SECOND_POLICY, STATE_TABLE
+from symgrad.engine.interpreters.noncommutative.monomials import (
+    ACTION_TABLE,
+    SECOND_POLICY,
+    STATE_TABLE,
+)
 from symgrad.kernel.every_mdp import RANGES, tables_in
 from symgrad.kernel.goals import Declined, Goal
 from symgrad.mdp.recurrence import chain_of
@@ -63,7 +67,7 @@ def require_a_counterexample(goal: Goal) -> None:
                     raise Declined(f"the table {name} depends on more than it may")
             if name == SECOND_POLICY:
                 # This raises unless the row is a distribution.
-                goal.reading.dynamics.choices(Policy(name), state)
+                goal.interpreter.dynamics.choices(Policy(name), state)
 
 
 def _require_a_usual_model(goal: Goal) -> None:
@@ -71,6 +75,6 @@ def _require_a_usual_model(goal: Goal) -> None:
     if set(nodes.names_in("symbol", *dict.fromkeys(model.environment()))) & set(model.parameters):
         raise Declined("more than the policy depends on the parameters")
     if goal.claim.ops & LONG_RUN:
-        states, classes = chain_of(goal.reading.dynamics, OWN_POLICY)
+        states, classes = chain_of(goal.interpreter.dynamics, OWN_POLICY)
         if len(classes[0]) < len(states):
             raise Declined("the chain is not irreducible")

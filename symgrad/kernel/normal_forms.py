@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from symgrad.algebra.failures import NeedsCases, Undefined
 from symgrad.algebra.sign_sets import ZERO
+from symgrad.engine.interpreters.noncommutative.monomials import SECOND_POLICY, NotCovered
+from symgrad.engine.interpreters.noncommutative.normal_form import NoncommutativeInterpreter
+from symgrad.engine.interpreters.noncommutative.notation import lemmas, matrix_notation
 from symgrad.engine.lowering import Lowering
-from symgrad.engine.readings.words.monomials import SECOND_POLICY, NotCovered
-from symgrad.engine.readings.words.normal_form import Words
-from symgrad.engine.readings.words.notation import lemmas, matrix_notation
 from symgrad.errors import Undecided
 from symgrad.kernel.comparisons import decide_sign, mixed_partials
 from symgrad.kernel.every_mdp import check_names, tables_in
@@ -127,17 +127,26 @@ def _compare(statement: Statement) -> Reduction:
     starts_alive = Hypothesis.STARTS_ALIVE in scope.hypotheses
     continuing = bool(claim.ops & LONG_RUN)
     ranges = {**scope.ranges, **dict.fromkeys(_only_in_limits_at_one(sides), BELOW_ONE)}
-    words = Words(ranges, [nodes.without_remarks(claim)], starts_alive, continuing)
-    difference = words.lowering.lower(nodes.sub(*sides))
-    remainder = words.normal_form(difference)
+    interpreter = NoncommutativeInterpreter(
+        ranges, [nodes.without_remarks(claim)], starts_alive, continuing
+    )
+    difference = interpreter.lowering.lower(nodes.sub(*sides))
+    remainder = interpreter.normal_form(difference)
     allowed = ZERO if claim.op == "is_gradient" else RELATIONS[claim.op]
-    constant = remainder.get((), words.numbers.zero)
+    constant = remainder.get((), interpreter.numbers.zero)
     facts = [
-        Fact(side, (matrix_notation(words, words.normal_form(words.lowering.lower(side))),))
+        Fact(
+            side,
+            (
+                matrix_notation(
+                    interpreter, interpreter.normal_form(interpreter.lowering.lower(side))
+                ),
+            ),
+        )
         for side in sides
         if side.op != "number"
     ]
-    left_over = [Fact(DIFFERENCE, (matrix_notation(words, remainder),))]
+    left_over = [Fact(DIFFERENCE, (matrix_notation(interpreter, remainder),))]
     reason: Because | Open
     # On a continuing task 1/(1 − γ) can arise, whose pole no sign may be taken across.
     can_be_signed = remainder.keys() <= {()} and not (continuing and constant.bottom)
@@ -149,8 +158,8 @@ def _compare(statement: Statement) -> Reduction:
     else:
         reason = Open("the normal form of the difference does not settle it")
         facts = left_over if remainder else facts
-    needed = (*_hypotheses(statement, difference, words), *scope.hypotheses)
-    on_the_way = () if isinstance(reason, Open) else lemmas(words)
+    needed = (*_hypotheses(statement, difference, interpreter), *scope.hypotheses)
+    on_the_way = () if isinstance(reason, Open) else lemmas(interpreter)
     return Reduction(
         statement.over(replace(scope, hypotheses=needed)),
         reason,
@@ -195,8 +204,10 @@ def _on_continuing_tasks(lowered: Node) -> list[Hypothesis]:
     return [Hypothesis.CONTINUING, small] if weights else [Hypothesis.CONTINUING]
 
 
-def _on_episodes(statement: Statement, lowered: Node, words: Words) -> list[Hypothesis]:
-    weights = _constant_weights(lowered) | words.vectors.reduced_weights
+def _on_episodes(
+    statement: Statement, lowered: Node, interpreter: NoncommutativeInterpreter
+) -> list[Hypothesis]:
+    weights = _constant_weights(lowered) | interpreter.vectors.reduced_weights
     undiscounted = statement.scope.ranges["gamma"] == Interval.only(nodes.ONE)
     if nodes.ONE in weights or (nodes.GAMMA in weights and undiscounted):
         return [Hypothesis.EPISODES_END]
@@ -207,13 +218,15 @@ def _on_episodes(statement: Statement, lowered: Node, words: Words) -> list[Hypo
     return [Hypothesis.SMALL_WEIGHTS_OR_ENDING] if weights else []
 
 
-def _hypotheses(statement: Statement, lowered: Node, words: Words) -> list[Hypothesis]:
+def _hypotheses(
+    statement: Statement, lowered: Node, interpreter: NoncommutativeInterpreter
+) -> list[Hypothesis]:
     """What the rules of expansion assume of an MDP, for the operations in this tree."""
-    if words.continuing:
+    if interpreter.continuing:
         found = _on_continuing_tasks(lowered)
     else:
-        found = _on_episodes(statement, lowered, words)
-    if words.vectors.has_step_weights:
+        found = _on_episodes(statement, lowered, interpreter)
+    if interpreter.vectors.has_step_weights:
         found.append(Hypothesis.STEP_WEIGHTS_CONVERGE)
     if SECOND_POLICY in tables_in(statement.claim):
         found.append(Hypothesis.SECOND_POLICY)

@@ -28,9 +28,9 @@ from symgrad.algebra.signs.constants import compare, constant_sign
 from symgrad.algebra.signs.on_ranges import signs
 from symgrad.algebra.signs.planar import planar_signs
 from symgrad.engine import cases
-from symgrad.engine.readings.closed import ClosedReading
-from symgrad.engine.readings.numbers import NumbersReading, on_numbers
-from symgrad.engine.readings.points import values_at
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
+from symgrad.engine.interpreters.numbers import NumericInterpreter, on_numbers
+from symgrad.engine.interpreters.points import values_at
 from symgrad.kernel import definedness, inequalities, instances, normal_forms, trained
 from symgrad.kernel.comparisons import (
     COMPARED,
@@ -44,7 +44,7 @@ from symgrad.kernel.comparisons import (
     mixed_partials,
 )
 from symgrad.kernel.every_mdp import RANGES
-from symgrad.kernel.goals import Declined, Goal, Unsettled, model_of
+from symgrad.kernel.goals import Declined, Goal, Unproved, model_of
 from symgrad.kernel.logarithms import in_surprisals
 from symgrad.results.evidence import (
     Asymmetric,
@@ -129,7 +129,7 @@ def _require_point(statement: Statement, point: Point) -> None:
 def _comparison(goal: Goal, index: Index) -> Comparison:
     """One of the comparisons that the claim implies."""
     _require_claim(goal.statement, COMPARED)
-    shapes, claim = goal.reading.lowering.shapes, goal.claim
+    shapes, claim = goal.interpreter.lowering.shapes, goal.claim
     if claim.op == "is_gradient":
         shapes.require_update(claim.args[0])
     else:
@@ -137,7 +137,7 @@ def _comparison(goal: Goal, index: Index) -> Comparison:
     length = 2 if claim.op == "is_gradient" else max(map(shapes.of, claim.args))
     is_index = len(index) == length and all(name in goal.model.parameters for name in index)
     _require(is_index, "the claim has no such component")
-    return comparison_in(goal.reading, claim, index)
+    return comparison_in(goal.interpreter, claim, index)
 
 
 def answer_to(statement: Statement, found: Finding) -> Finding:
@@ -167,7 +167,7 @@ def fails_exactly(goal: Goal, index: Index, point: Point) -> Finding | None:
     goal.require_smooth()
     _require_point(goal.statement, point)
     sides = comparison.left, comparison.right
-    values = values_at(goal.reading, [goal.reading.lower(side) for side in sides], point)
+    values = values_at(goal.interpreter, [goal.interpreter.lower(side) for side in sides], point)
     if values is None or compare(*values) in comparison.allowed:
         return None
     return _refuted_at(goal, Witness(point, sides, tuple(values), index))
@@ -204,7 +204,7 @@ def fails_in_closed_form(
         fails = comparison.allowed == NON_ZERO == set(found)
     _require(fails, "the claim was not shown to fail there")
     sides = comparison.left, comparison.right
-    values = tuple(witness.value_at(goal.closed.settled(side), point).node() for side in sides)
+    values = tuple(witness.value_at(goal.closed.substituted(side), point).node() for side in sides)
     facts = () if is_field else goal.facts(comparison)
     return _refuted_at(goal, Witness(point, sides, values, index, other), facts)
 
@@ -223,15 +223,17 @@ def asymmetric_at(goal: Goal, indices: Sequence[Index], point: Point) -> Finding
     _require_claim(goal.statement, {"is_gradient"})
     _require_point(goal.statement, point)
     claims = [goal.claim]
-    reading = on_numbers(ClosedReading.of(goal.model.restricted(pinned(point)), claims), claims)
-    if not isinstance(reading, NumbersReading):
+    interpreter = on_numbers(
+        ClosedFormInterpreter.of(goal.model.restricted(pinned(point)), claims), claims
+    )
+    if not isinstance(interpreter, NumericInterpreter):
         return None
     for index in indices:
         sides, values = _comparison(goal, index)[:2], []
         for side in sides:
             # Reverse mode gives a gradient only where its formula is differentiable.
-            if (slopes := reading.gradient(reading.lower(side.args[0]))) is not None:
-                values.append(slopes.get(side.name, reading.scalars.zero))
+            if (slopes := interpreter.gradient(interpreter.lower(side.args[0]))) is not None:
+                values.append(slopes.get(side.name, interpreter.scalars.zero))
         if len(values) == 2 and constant_sign(values[0] - values[1]):
             found = Witness(point, sides, tuple(value.node() for value in values), index)
             step = _step(goal.statement, "refuted", Asymmetric(index, continuous=False))
@@ -250,7 +252,7 @@ def _each_signed(
     for position, comparison in enumerate(every):
         progress("comparing closed forms")
         if not holds(comparison):
-            raise Unsettled(position)
+            raise Unproved(position)
     identical = not any(map(goal.difference, every))
     facts = tuple(fact for comparison in every for fact in goal.facts(comparison, identical))
     step = _step(goal.statement, "proved", Because.SAME_CLOSED_FORM if identical else reason)
@@ -275,7 +277,7 @@ def signs_in_a_plane(goal: Goal) -> Finding:
     """Each difference has an allowed sign, by a cylindrical decomposition in two symbols."""
 
     def holds(x: Comparison) -> bool:
-        return planar_signs(x.difference(goal.reading)) <= x.allowed
+        return planar_signs(x.difference(goal.interpreter)) <= x.allowed
 
     return _each_signed(goal, holds, Because.SIGNED, Theorem.DELINEABILITY)
 
@@ -284,7 +286,7 @@ def signs_with_logarithms(goal: Goal) -> Finding:
     """Each difference has an allowed sign, given that log π < 0 for a probability π < 1."""
 
     def holds(x: Comparison) -> bool:
-        return signs(in_surprisals(goal.model, x.difference(goal.reading))) <= x.allowed
+        return signs(in_surprisals(goal.model, x.difference(goal.interpreter))) <= x.allowed
 
     return _each_signed(goal, holds, Because.LOGARITHMS)
 
@@ -293,8 +295,8 @@ def holds_by_bounds(goal: Goal) -> Finding:
     """Where every symbol is fixed, rigorous bounds keep the difference on the claimed side."""
     _require_claim(goal.statement, INEQUALITIES)
     _require(all(span.point for span in goal.model.ranges.values()), "a symbol is free")
-    goal.reading.lowering.shapes.compares_vectors(goal.claim)
-    found = trained.enclosure(goal.reading, *goal.claim.args)
+    goal.interpreter.lowering.shapes.compares_vectors(goal.claim)
+    found = trained.enclosure(goal.interpreter, *goal.claim.args)
     if found is None:
         raise Declined("there are no bounds for this formula")
     allowed: Signs = RELATIONS[goal.claim.op] - {0}
@@ -378,7 +380,7 @@ def score_sums(vector: Node) -> list[Node]:
 
 
 def require_unshared_parameters(goal: Goal) -> None:
-    users = map(goal.reading.dynamics.states_using, goal.model.parameters)
+    users = map(goal.interpreter.dynamics.states_using, goal.model.parameters)
     _require(all(len(states) <= 1 for states in users), "some states share a parameter")
 
 
@@ -429,7 +431,7 @@ def has_no_value(statement: Statement, error: Undefined) -> Finding:
 
 def _require_update(goal: Goal) -> None:
     _require_claim(goal.statement, {"is_gradient"})
-    goal.reading.lowering.shapes.require_update(goal.claim.args[0])
+    goal.interpreter.lowering.shapes.require_update(goal.claim.args[0])
 
 
 def single_parameter(goal: Goal) -> Finding:
@@ -445,10 +447,17 @@ def has_the_potential(goal: Goal, potential: Node) -> Finding:
     """The potential's gradient has the update's closed forms."""
     _require_update(goal)
     _require(goal.continuous, "no derivative is known")
-    reading, gradient, (update,) = goal.reading, nodes.call("grad", potential), goal.claim.args
-    gaps = (reading.read(gradient, x) - reading.read(update, x) for x in reading.indices(gradient))
+    interpreter, gradient, (update,) = (
+        goal.interpreter,
+        nodes.call("grad", potential),
+        goal.claim.args,
+    )
+    gaps = (
+        interpreter.read(gradient, x) - interpreter.read(update, x)
+        for x in interpreter.indices(gradient)
+    )
     _require(not any(gaps), "the potential has another gradient")
-    closed = ClosedForm.of(reading.read(potential))
+    closed = ClosedForm.of(interpreter.read(potential))
     is_objective = potential.op in ("J", "J_gamma")
     forms = (potential, closed) if is_objective else (closed,)
     fact = Fact(nodes.label("potential"), forms, role=FactRole.POTENTIAL)
@@ -460,10 +469,10 @@ def symmetric_partials(goal: Goal) -> Finding:
     """Poincaré's lemma on a box. The partials must agree near a fixed parameter too."""
     _require_update(goal)
     _require(goal.continuous, "no derivative is known")
-    for position, pair in enumerate(comparisons(goal.reading, goal.claim)):
+    for position, pair in enumerate(comparisons(goal.interpreter, goal.claim)):
         progress("comparing the mixed partials in {} and {}".format(*pair.parameters))
-        if goal.reading.read(pair.left) - goal.reading.read(pair.right):
-            raise Unsettled(position)
+        if goal.interpreter.read(pair.left) - goal.interpreter.read(pair.right):
+            raise Unproved(position)
     alone = len(goal.model.parameters) == 1
     step = _step(goal.statement, "proved", Because.ONE_PARAMETER if alone else Because.SYMMETRIC)
     theorem = Theorem.FUNDAMENTAL if alone else Theorem.POINCARE
@@ -485,11 +494,11 @@ def by_cases(
     claim = statement.claim
     _require_claim(statement, {*COMPARED, "is_continuous"})
 
-    def in_case(reading: ClosedReading) -> Finding:
-        part = statement.over(Scope.on(reading.model))
+    def in_case(interpreter: ClosedFormInterpreter) -> Finding:
+        part = statement.over(Scope.on(interpreter.model))
         found = answer_to(part, decide_case(part))
         if found.witness is not None and claim.op in COMPARED:
-            definedness.require_every_component(reading, claim, found.witness.at)
+            definedness.require_every_component(interpreter, claim, found.witness.at)
         return found
 
     split = cases.by_cases(model_of(statement), [claim], in_case)
@@ -546,7 +555,10 @@ def equal_normal_forms(goal: Goal) -> Finding:
     _require(goal.statement.scope.model is None, "it is for every MDP")
     found = normal_forms.reduced(goal.statement)
     step = _step(goal.statement, "proved" if found.holds else "undecided", found.reason)(
-        facts=found.facts, theorems=found.theorems, by_words=bool(found.facts), lemmas=found.lemmas
+        facts=found.facts,
+        theorems=found.theorems,
+        by_normal_form=bool(found.facts),
+        lemmas=found.lemmas,
     )
     return _on(step, found.statement.scope)
 
@@ -583,7 +595,7 @@ def counterexample(
     whole = model.restricted({name: RANGES[name] for name in asked.ranges})
     step = _step(goal.statement, "refuted", reason, premise)(
         facts=open_.facts,
-        by_words=open_.by_words,
+        by_normal_form=open_.by_normal_form,
         witness=replace(premise.witness, model=whole),
         theorems=premise.theorems,
     )

@@ -6,9 +6,9 @@ An exact value there is as large as a closed form in all of them, so bounds stan
 from collections.abc import Callable
 from typing import TypeVar
 
-from symgrad.engine.readings.closed import ClosedReading
-from symgrad.engine.readings.numbers import on_numbers
-from symgrad.engine.readings.smoothness import is_smooth
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
+from symgrad.engine.interpreters.numbers import on_numbers
+from symgrad.engine.interpreters.smoothness import is_smooth
 from symgrad.errors import InputError, Undecided
 from symgrad.results.findings import Enclosure
 from symgrad.results.statements import Scope
@@ -22,15 +22,15 @@ T = TypeVar("T")
 _EXACT_WORK_PER_SECOND = 2_000_000
 
 
-def is_irrational_point(reading: ClosedReading, formula: Node) -> bool:
+def is_irrational_point(interpreter: ClosedFormInterpreter, formula: Node) -> bool:
     """Whether every symbol is fixed, and some action probability is then irrational."""
-    model = reading.model
+    model = interpreter.model
     if not all(span.point for span in model.ranges.values()):
         return False
-    scalars = on_numbers(reading, [formula]).scalars
+    scalars = on_numbers(interpreter, [formula]).scalars
     chances = (chance for row in model.policy.values() for chance in row.values())
     try:
-        return any(scalars.settle(scalars.evaluate(x)).rational is None for x in chances)
+        return any(scalars.substitute_fixed(scalars.evaluate(x)).rational is None for x in chances)
     except (InputError, Undecided):
         return False
 
@@ -40,18 +40,20 @@ def if_cheap(exactly: Callable[[], T]) -> T | None:
     return attempt(_EXACT_WORK_PER_SECOND * seconds_allowed.get(), exactly)
 
 
-def enclosure(reading: ClosedReading, formula: Node, minus: Node = ZERO) -> Enclosure | None:
+def enclosure(
+    interpreter: ClosedFormInterpreter, formula: Node, minus: Node = ZERO
+) -> Enclosure | None:
     """Return bounds on a formula, less `minus`, where every symbol is fixed. Or else None."""
-    if not is_smooth(reading, formula) or not is_smooth(reading, minus):
+    if not is_smooth(interpreter, formula) or not is_smooth(interpreter, minus):
         return None
     # SciPy takes longer to import than most values take to derive.
-    from symgrad.engine.readings.spans import NoBounds, in_decimals, spans_at
+    from symgrad.engine.interpreters.spans import NoBounds, in_decimals, spans_at
 
-    point = fixed_in(reading.model.ranges)
+    point = fixed_in(interpreter.model.ranges)
     progress("bounding the value")
     try:
-        spans = spans_at(reading, formula, point, minus)
+        spans = spans_at(interpreter, formula, point, minus)
     except NoBounds:
         return None
     bounds = {index: in_decimals(span) for index, span in spans.items()}
-    return Enclosure(Scope.on(reading.model), formula, bounds)
+    return Enclosure(Scope.on(interpreter.model), formula, bounds)

@@ -5,7 +5,11 @@ from collections.abc import Collection, Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
-from symgrad.engine.readings.words.monomials import ACTION_TABLE, SECOND_POLICY, STATE_TABLE
+from symgrad.engine.interpreters.noncommutative.monomials import (
+    ACTION_TABLE,
+    SECOND_POLICY,
+    STATE_TABLE,
+)
 from symgrad.mdp.model import Model, Outcome, Table
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import REALS, UNIT, Ranges

@@ -81,7 +81,7 @@ class Model:
         return known[changed]
 
     @cached_property
-    def with_related_shares(self) -> "Model":
+    def with_related_exponentials(self) -> "Model":
         """The same model, whose closed forms use every relation between its exponentials."""
         return replace(self, as_written=False)
 

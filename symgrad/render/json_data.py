@@ -121,7 +121,7 @@ def _evidence(finding: Finding) -> Data:
 def _finding(finding: Finding) -> Data:
     data = {"verdict": finding.ruling, "claim": text(finding.claim), **_evidence(finding)}
     last = finding.facts[-1].rights[0] if finding.facts else None
-    if finding.by_words and finding.ruling != "proved" and isinstance(last, Node):
+    if finding.by_normal_form and finding.ruling != "proved" and isinstance(last, Node):
         data["remainder"] = pretty(last)
     return data
 

@@ -81,7 +81,7 @@ class Finding:
     theorems: tuple[Theorem, ...] = ()
     gradient: Gradient | None = None
     # Whether its facts are normal forms that hold for every MDP, and the lemmas that led to them.
-    by_words: bool = False
+    by_normal_form: bool = False
     lemmas: tuple[Fact, ...] = ()
     # The statement that was put to the rule, and the steps that the rule used.
     asked: Statement | None = None

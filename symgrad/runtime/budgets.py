@@ -28,7 +28,7 @@ _SMALL_UNITS_PER_MEGABYTE = 50_000
 _FREE_SECONDS = 0.1
 _LONGEST_ALARM = 10**8
 # What is kept back for a report, when a part of a job may run until the time is up.
-_SPARE_SHARE, _LEAST_SPARE_SECONDS, _MOST_SPARE_SECONDS = 0.2, 0.2, 10
+_SPARE_FRACTION, _LEAST_SPARE_SECONDS, _MOST_SPARE_SECONDS = 0.2, 0.2, 10
 
 
 class TooLargeToSend(Exception):
@@ -183,7 +183,7 @@ def with_time_to_spare(
     limit, deadline, _ = _running.get()
     if limit == _UNLIMITED or _is_on_trial.get():
         return job(kept.append)
-    spare = min(_LEAST_SPARE_SECONDS + _SPARE_SHARE * limit.seconds, _MOST_SPARE_SECONDS)
+    spare = min(_LEAST_SPARE_SECONDS + _SPARE_FRACTION * limit.seconds, _MOST_SPARE_SECONDS)
 
     def part() -> T:
         return job(_send_early.get() if hasattr(os, "fork") else kept.append)

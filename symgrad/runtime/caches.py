@@ -75,7 +75,7 @@ def job_cache(maxsize: int) -> Callable[[Callable[P, T]], Callable[P, T]]:
 
 
 class Computed:
-    """The owner of all that a job has worked out on a model or a reading. Pickling drops it."""
+    """The owner of all that a job has worked out on a model or interpreter. Pickling drops it."""
 
     def __init__(self) -> None:
         self._by_job: WeakKeyDictionary[_Job, dict[type, object]] = WeakKeyDictionary()

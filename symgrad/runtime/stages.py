@@ -16,7 +16,7 @@ from symgrad.runtime import budgets, notices, work
 
 T = TypeVar("T")
 
-_FIRST_SHARE = 0.1
+_FIRST_FRACTION = 0.1
 
 
 @dataclass
@@ -40,7 +40,7 @@ def in_stages(job: Callable[[], T], shared: Sequence[object] = ()) -> T:
     """
 
     def in_rounds(keep: Callable[[object], None]) -> T:
-        first = _Round({}, keep, work.share(_FIRST_SHARE))
+        first = _Round({}, keep, work.share(_FIRST_FRACTION))
         result = _play(job, first)
         return _play(job, _Round(first.outcomes, keep)) if first.postponed else result
 

@@ -144,7 +144,7 @@ class Node:
         return self.data if isinstance(self.data, frozenset) else frozenset()
 
     @property
-    def share(self) -> int:
+    def component_index(self) -> int:
         """Which component of a softmax or of a linear system's solution this is, from 0."""
         assert isinstance(self.data, int)
         return self.data

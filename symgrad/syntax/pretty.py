@@ -63,7 +63,7 @@ def _entry(printer: Printer, node: Node) -> Bound:
 
 
 def _softmax(printer: Printer, node: Node) -> Bound:
-    return f"softmax{_subscript(node.share)}({printer.listed(node.args)})", ATOM
+    return f"softmax{_subscript(node.component_index)}({printer.listed(node.args)})", ATOM
 
 
 def _root(printer: Printer, node: Node) -> Bound:

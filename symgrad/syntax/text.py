@@ -30,7 +30,7 @@ def split_sign(node: Node) -> tuple[bool, Node]:
 
 def softmax_as_quotient(node: Node) -> Node:
     weights = [nodes.ONE if x is nodes.ZERO else nodes.call("exp", x) for x in node.args]
-    return nodes.div(weights[node.share], nodes.add(*weights))
+    return nodes.div(weights[node.component_index], nodes.add(*weights))
 
 
 def root_polynomial(node: Node, variable: Node) -> Node:

@@ -173,8 +173,8 @@ class Arithmetic(Branches):
             return _NAN
         if isinstance(own, float):
             return own
-        share = Node("softmax", [_IN_THE_LOSS for _ in finite], finite.index(own))
-        return self._engines("log", self.numbers.apply(share, finite))
+        chance = Node("softmax", [_IN_THE_LOSS for _ in finite], finite.index(own))
+        return self._engines("log", self.numbers.apply(chance, finite))
 
     def _logsumexp(self, *row: Plain) -> Value:
         finite = [x for x in row if isinstance(x, Element)]
@@ -182,8 +182,8 @@ class Arithmetic(Branches):
             if any(x is _NAN for x in row):
                 return _NAN
             return max((x for x in row if isinstance(x, float)), default=_MINUS_INFINITY)
-        log_share = self.call("log_softmax", finite[0], *row)
-        return self.call("add", finite[0], self.call("mul", self.number(-1), log_share))
+        log_probability = self.call("log_softmax", finite[0], *row)
+        return self.call("add", finite[0], self.call("mul", self.number(-1), log_probability))
 
     def _excess(self, x: Element, y: Element) -> Element:
         """Return an element with the sign of x − y. A sum of logarithms becomes a ratio, less 1."""

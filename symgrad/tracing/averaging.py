@@ -32,7 +32,7 @@ CHECKED_BATCHES = 32
 _DOUBLE_TOLERANCE, _SINGLE_TOLERANCE = 1e-7, 1e-4
 
 # Minus the derivative of the loss, by episode, time and logit.
-Pushes = list[list[list[Plain]]]
+LogitGradients = list[list[list[Plain]]]
 
 
 class Tracer:
@@ -101,7 +101,7 @@ class Averager:
         self._traces = tracer.traces[self._for_tracing.kind()]
         self._entries: dict[Entry, Value] = {None: SPECIALS["-inf"]}
         self._inputs: dict[Hashable, Value] = {}
-        self._kept: dict[Ordered, tuple[Trace, Pushes]] | None = {} if keep else None
+        self._kept: dict[Ordered, tuple[Trace, LogitGradients]] | None = {} if keep else None
         self._trees: dict[Element, nodes.Node] = {}
 
     def mean(self, batches: Batches) -> Mean:
@@ -119,70 +119,73 @@ class Averager:
             )
             if not chance:
                 continue
-            trace, first = self.pushes(draw.first)
+            trace, first = self.logit_grads(draw.first)
             if trace.is_symmetric(episodes.code.episodes):
                 found, each = {draw.first: first}, draw.size
             else:
                 batches.require_few_orders()
-                found, each = {batch: self.pushes(batch)[1] for batch in draw.orders()}, 1
+                found, each = {batch: self.logit_grads(batch)[1] for batch in draw.orders()}, 1
             if place in checked or (self._checks and self._exact.met_signed_zero):
                 # In another order, so that the proof of symmetry is tried too.
                 groups = shuffle.sample(draw.groups, len(draw.groups))
                 self.check(tuple(k for group in groups for k in shuffle.sample(group, len(group))))
             counted: Counter[tuple[str, int, Element]] = Counter()
-            for batch, pushes in found.items():
-                moves_padding |= self._count(batch, pushes, counted)
-            for (state, action, push), times in counted.items():
-                totals[state, action].append(chance * push.times(times * each))
+            for batch, logit_grads in found.items():
+                moves_padding |= self._count(batch, logit_grads, counted)
+            for (state, action, logit_grad), times in counted.items():
+                totals[state, action].append(chance * logit_grad.times(times * each))
         summed = {place: numbers.sum(parts) for place, parts in totals.items()}
         update = {name: self._chained(summed, name) for name in self._model.parameters}
         return Mean(update, self._exact.on_kink or numbers.on_kink, moves_padding)
 
     def _count(
-        self, batch: Ordered, pushes: Pushes, counted: Counter[tuple[str, int, Element]]
+        self,
+        batch: Ordered,
+        logit_grads: LogitGradients,
+        counted: Counter[tuple[str, int, Element]],
     ) -> bool:
-        """Count each push by its state and action, and return whether any falls on padding."""
+        """Count each gradient by state and action, and return whether any falls on padding."""
         moves_padding = False
-        for episode, rows in zip(batch, pushes, strict=True):
+        for episode, rows in zip(batch, logit_grads, strict=True):
             steps = self._episodes.listed[episode].steps
             for time, row in enumerate(rows):
-                for action, push in enumerate(row):
-                    if isinstance(push, float):
-                        raise self._not_finite(batch, push)
-                    if push and time < len(steps):
-                        counted[steps[time].state, action, push] += 1
-                    elif push:
+                for action, logit_grad in enumerate(row):
+                    if isinstance(logit_grad, float):
+                        raise self._not_finite(batch, logit_grad)
+                    if logit_grad and time < len(steps):
+                        counted[steps[time].state, action, logit_grad] += 1
+                    elif logit_grad:
                         moves_padding = True
         return moves_padding
 
-    def _not_finite(self, batch: Ordered, push: float) -> NotFinite:
+    def _not_finite(self, batch: Ordered, logit_grad: float) -> NotFinite:
         if self._checks:
             self.check(batch)
         listed = ", ".join(map(self._episodes.describe, batch))
         return NotFinite(
-            f"the gradient of the loss is {'NaN' if math.isnan(push) else 'infinite'} on the "
+            f"the gradient of the loss is {'NaN' if math.isnan(logit_grad) else 'infinite'} on the "
             f"batch of the episodes {listed}, so it has no mean"
         )
 
     def _chained(self, summed: dict[tuple[str, int], Element], name: str) -> Element:
-        """Return the update in one parameter, from the mean push on each logit."""
+        """Return the update in one parameter, from the mean gradient on each logit."""
         slopes = self._episodes.logit_slopes(name)
         pairs = [
-            (push, self._numbers.evaluate(slopes[place]))
-            for place, push in summed.items()
+            (logit_grad, self._numbers.evaluate(slopes[place]))
+            for place, logit_grad in summed.items()
             if place in slopes
         ]
-        return self._numbers.sum([push * slope for push, slope in pairs])
+        return self._numbers.sum([logit_grad * slope for logit_grad, slope in pairs])
 
-    def pushes(self, batch: Ordered) -> tuple[Trace, Pushes]:
+    def logit_grads(self, batch: Ordered) -> tuple[Trace, LogitGradients]:
         """Return the exact gradient on one batch. It is traced if no trace so far serves it."""
         if self._kept is None:
-            return self._traced_pushes(batch)
+            return self._traced_logit_grads(batch)
         if batch not in self._kept:
-            self._kept[batch] = self._traced_pushes(batch)
+            self._kept[batch] = self._traced_logit_grads(batch)
         return self._kept[batch]
 
-    def _traced_pushes(self, batch: Ordered) -> tuple[Trace, Pushes]:
+    def _traced_logit_grads(self, batch: Ordered) -> tuple[Trace, LogitGradients]:
         for place, trace in enumerate(self._traces):
             if (found := self._run(trace, batch)) is not None:
                 # The next batch is much like this one.
@@ -204,22 +207,27 @@ class Averager:
 
     def check(self, batch: Ordered) -> None:
         """Raise unless the code itself, run untraced, has the exact gradient on this batch."""
-        trace, found = self.pushes(batch)
+        trace, found = self.logit_grads(batch)
         gradient = self._tracer.runner.gradient(self._for_checks.arrays(batch))
         self._compare(batch, self._for_checks, gradient, found, trace.single)
 
     def _compare(
-        self, batch: Ordered, point: AtPoint, gradient: Gradient, found: Pushes, single: bool
+        self,
+        batch: Ordered,
+        point: AtPoint,
+        gradient: Gradient,
+        found: LogitGradients,
+        single: bool,
     ) -> None:
-        def as_float(push: Plain) -> float:
-            if isinstance(push, float):
-                return push
-            if push not in self._trees:
-                self._trees[push] = push.node()
-            return point.value(self._trees[push])
+        def as_float(logit_grad: Plain) -> float:
+            if isinstance(logit_grad, float):
+                return logit_grad
+            if logit_grad not in self._trees:
+                self._trees[logit_grad] = logit_grad.node()
+            return point.value(self._trees[logit_grad])
 
         arrays = point.arrays(batch)
-        theirs = floats.pushes(arrays, gradient)
+        theirs = floats.logit_grads(arrays, gradient)
         ours = np.array([[list(map(as_float, row)) for row in rows] for rows in found])
         finite = np.isfinite(ours)
         tolerance = _SINGLE_TOLERANCE if single else _DOUBLE_TOLERANCE
@@ -235,7 +243,7 @@ class Averager:
                 "or the code reads a value in a way that was not seen"
             )
 
-    def _run(self, trace: Trace, batch: Ordered) -> Pushes | None:
+    def _run(self, trace: Trace, batch: Ordered) -> LogitGradients | None:
         """Return what a trace gives for a batch, or None if one of its guards fails."""
         values: list[Value] = []
         for position, guard in trace.guards:
@@ -245,7 +253,7 @@ class Averager:
         self._advance(trace, batch, values, len(trace.instructions))
         return [
             [
-                self._pushes_at(episode, time, [values[position] for position in slopes])
+                self._logit_grads_at(episode, time, [values[position] for position in slopes])
                 for time, slopes in enumerate(steps)
             ]
             for episode, steps in zip(batch, trace.slopes, strict=True)
@@ -299,8 +307,8 @@ class Averager:
             self._entries[entry] = self._exact.interned(self._numbers.evaluate(entry))
         return self._entries[entry]
 
-    def _pushes_at(self, episode: int, time: int, slopes: list[Value]) -> list[Plain]:
-        """Return the push on each logit of a step, by the chain rule through log_softmax."""
+    def _logit_grads_at(self, episode: int, time: int, slopes: list[Value]) -> list[Plain]:
+        """Return the gradient on each logit of a step, by the chain rule through log_softmax."""
         exact, minus_one = self._exact, self._exact.number(-1)
         *by_logit, by_log_prob = slopes
         found: list[Plain] = []

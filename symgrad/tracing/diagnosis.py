@@ -36,8 +36,8 @@ from symgrad.tracing.updates import traced_update
 T = TypeVar("T")
 
 _DISCOUNT = "1/2"
-# Halving the discount halves the first step's share if γ^t is dropped, and leaves it if not.
-_SHARE_WHEN_DROPPED = nodes.number(Fraction(3, 4))
+# Halving the discount halves the first step's weight if γ^t is dropped, and leaves it if not.
+_FRACTION_WHEN_DROPPED = nodes.number(Fraction(3, 4))
 _LARGEST_EPSILON = 0.01
 _NEAR = 1e-5
 # The smallest few already differ in risk, length and delay.
@@ -128,11 +128,11 @@ class _Examination:
         if any(compare(value, ZERO) <= 0 for value in (first, second, plain_first, plain_second)):
             return None
         if trial is plain:
-            # The code may have a discount of its own. Normalising gives an irrational share.
-            share = constant(nodes.div(first, second)).rational
-            dropped = share is not None and share < 1
+            # The code may have a discount of its own. Normalising gives an irrational ratio.
+            fraction = constant(nodes.div(first, second)).rational
+            dropped = fraction is not None and fraction < 1
         else:
-            bound = nodes.mul(_SHARE_WHEN_DROPPED, plain_first, second)
+            bound = nodes.mul(_FRACTION_WHEN_DROPPED, plain_first, second)
             dropped = compare(nodes.mul(first, plain_second), bound) < 0
         return (
             Symptom(Fault.DROPPED_DISCOUNT, trial.model, (), (first, second)) if dropped else None
@@ -141,9 +141,13 @@ class _Examination:
     def _padding(self) -> Symptom | None:
         trial = self._trial(probes.go_on(self._discount))
         for draw in trial.batches:
-            for episode, rows in zip(draw.first, trial.pushes(draw.first)[1], strict=True):
+            for episode, rows in zip(draw.first, trial.logit_grads(draw.first)[1], strict=True):
                 padding = rows[len(trial.episodes.listed[episode].steps) :]
-                if any(push and not isinstance(push, float) for row in padding for push in row):
+                if any(
+                    logit_grad and not isinstance(logit_grad, float)
+                    for row in padding
+                    for logit_grad in row
+                ):
                     trial.check(draw.first)
                     return Symptom(Fault.PADDING, trial.model, trial.described(draw.first))
         return None
@@ -156,13 +160,16 @@ class _Examination:
         nothing = (unpaid,) * size
         for other in range(size):
             batch = (*nothing[:other], paid, *nothing[other + 1 :])
-            rewarded = trial.first_push(batch, other)
+            rewarded = trial.first_logit_grad(batch, other)
             if rewarded is None or compare(rewarded, ZERO) < 0:
                 # With the wrong sign, a baseline looks like a leak.
                 continue
             for own in (place for place in range(size) if place != other):
                 # The first logit is that of the arm which this episode did not take.
-                before, after = trial.first_push(nothing, own), trial.first_push(batch, own)
+                before, after = (
+                    trial.first_logit_grad(nothing, own),
+                    trial.first_logit_grad(batch, own),
+                )
                 if before is not None and after is not None and compare(after, before) < 0:
                     trial.check(batch)
                     return Symptom(Fault.LEAK, trial.model, trial.described(batch))
@@ -179,7 +186,7 @@ class _Examination:
         if any(_differ(trial, later, batch, times=(0, 1)) for batch in batches):
             return None
         for batch in batches:
-            trace = trial.pushes(batch)[0]
+            trace = trial.logit_grads(batch)[0]
             # Whitening lets a mere baseline of the second state reach the first step too.
             alone = trace.episodes_read_by(0) <= {0}
             if (alone or "next_values" in trace.fields) and _differ(trial, earlier, batch, (0,)):
@@ -269,15 +276,19 @@ class _Examination:
 
 
 def _is_finite(trial: Trial, batch: Ordered) -> bool:
-    pushes = trial.pushes(batch)[1]
-    return not any(isinstance(push, float) for rows in pushes for row in rows for push in row)
+    logit_grads = trial.logit_grads(batch)[1]
+    return not any(
+        isinstance(logit_grad, float) for rows in logit_grads for row in rows for logit_grad in row
+    )
 
 
 def _differ(one: Trial, other: Trial, batch: Ordered, times: tuple[int, ...]) -> bool:
     """Return whether the finite gradients at these times differ, on models of one shape."""
     return any(
         not isinstance(x, float) and not isinstance(y, float) and compare(x.node(), y.node()) != 0
-        for rows, other_rows in zip(one.pushes(batch)[1], other.pushes(batch)[1], strict=True)
+        for rows, other_rows in zip(
+            one.logit_grads(batch)[1], other.logit_grads(batch)[1], strict=True
+        )
         for time in times
         for x, y in zip(rows[time], other_rows[time], strict=True)
     )

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 from symgrad.algebra.field.polynomials import to_fraction
 from symgrad.algebra.signs import enclosure
-from symgrad.engine.readings.floats import numerically
+from symgrad.engine.interpreters.floats import numerically
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import Ranges
 from symgrad.syntax.node import Node

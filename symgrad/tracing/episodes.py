@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from symgrad.algebra.signs import line
 from symgrad.engine.cases import by_cases
-from symgrad.engine.readings.closed import ClosedReading
-from symgrad.engine.readings.reading import Step
+from symgrad.engine.interpreters.base import Step
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.errors import InputError, option, quoted, unknown
 from symgrad.mdp.dynamics import Dynamics, MayDiverge
 from symgrad.mdp.model import Model
@@ -144,15 +144,15 @@ class Episodes:
         """Return the derivative of a step's log-probability in each logit that is finite."""
         if (episode, time) not in self._scores:
             steps = self.listed[episode].steps
-            shares: list[Node | None] = [nodes.div(ONE, nodes.number(self.actions))] * self.actions
+            chances: list[Node | None] = [nodes.div(ONE, nodes.number(self.actions))] * self.actions
             taken = 0
             if time < len(steps):
                 logs = self._row(None, steps[time].state).log_probs
-                shares = [None if log is None else log.args[0] for log in logs]
+                chances = [None if log is None else log.args[0] for log in logs]
                 taken = self._action_number(steps[time])
             self._scores[episode, time] = [
-                None if share is None else nodes.sub(ONE if action == taken else ZERO, share)
-                for action, share in enumerate(shares)
+                None if chance is None else nodes.sub(ONE if action == taken else ZERO, chance)
+                for action, chance in enumerate(chances)
             ]
         return self._scores[episode, time]
 
@@ -167,7 +167,7 @@ class Episodes:
             logits = log_probs
             if all(p.op == "softmax" for p in chances.values()):
                 if len({p.args for p in chances.values()}) == 1:
-                    logits = {action: p.args[p.share] for action, p in chances.items()}
+                    logits = {action: p.args[p.component_index] for action, p in chances.items()}
             elif len(set(chances.values())) == 1:
                 logits = dict.fromkeys(chances, ZERO)
             lacking: list[Entry] = [None] * (self.actions - len(actions))
@@ -184,8 +184,8 @@ class Episodes:
             return {state: self._critics_value(critic, state) for state in model.states}, False
         entries = {state: nodes.entry("V", state) for state in model.states}
 
-        def closed_forms(reading: ClosedReading) -> dict[str, Node]:
-            return {state: reading.read(entry).node() for state, entry in entries.items()}
+        def closed_forms(interpreter: ClosedFormInterpreter) -> dict[str, Node]:
+            return {state: interpreter.read(entry).node() for state, entry in entries.items()}
 
         # Asking for a gradient keeps fixed parameters as variables, which the update must too.
         try:

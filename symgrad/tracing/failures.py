@@ -4,7 +4,7 @@ from symgrad.errors import InputError, Undecided, as_called
 
 
 class CannotFollow(Undecided):
-    """The code does something that has no exact reading here. It may still have figures."""
+    """The code does something that has no exact meaning here. It may still have figures."""
 
     # What the code does, and where.
     what = ""

@@ -6,7 +6,7 @@ from fractions import Fraction
 import mpmath
 import numpy as np
 
-from symgrad.engine.readings.floats import numerically
+from symgrad.engine.interpreters.floats import numerically
 from symgrad.mdp.model import Model
 from symgrad.syntax.interval import Ranges
 from symgrad.syntax.node import Node
@@ -17,7 +17,7 @@ from symgrad.tracing.episodes import INDEX_FIELDS, NO_VALUE, Entry, Episodes
 from symgrad.tracing.frameworks import Arrays, Floats, Gradient
 
 # Places within a range that are not its middle, where ties are most likely.
-_SHARES = (0.62, 0.29, 0.81, 0.43, 0.73, 0.34, 0.57)
+_FRACTIONS = (0.62, 0.29, 0.81, 0.43, 0.73, 0.34, 0.57)
 # More digits than a float has, so that equal numbers become equal floats. mpmath's own context
 # belongs to the caller, and to every thread.
 _PRECISE = mpmath.MPContext()
@@ -39,7 +39,7 @@ def ordinary_point(ranges: Ranges, variant: int = 0) -> dict[str, float]:
         high = math.inf if span.high is None else as_float(span.high, {})
         # A stretch of length 2 at most, as near to 0 as the range allows.
         start = max(low, min(-1.0, high - 2))
-        point[name] = start + (min(high, start + 2) - start) * _SHARES[place % len(_SHARES)]
+        point[name] = start + (min(high, start + 2) - start) * _FRACTIONS[place % len(_FRACTIONS)]
     return point
 
 
@@ -91,7 +91,7 @@ class AtPoint:
         return self._episodes.length, self._episodes.actions, self._discount
 
 
-def pushes(batch: Arrays, gradient: Gradient) -> Floats:
+def logit_grads(batch: Arrays, gradient: Gradient) -> Floats:
     """Return minus the whole derivative of the loss in each logit. An absent action has 0."""
     logits = batch.fields["logits"]
     weights = np.exp(logits - logits.max(-1, keepdims=True))

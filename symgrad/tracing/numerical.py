@@ -32,14 +32,14 @@ def numerical_update(code: Code, model: Model) -> dict[str, float]:
             gradient = tracer.runner.gradient(arrays)
             if batch == draw.first:
                 tracer.require_repeatable(arrays, gradient)
-            pushes = floats.pushes(arrays, gradient)
-            if not np.isfinite(pushes).all():
+            logit_grads = floats.logit_grads(arrays, gradient)
+            if not np.isfinite(logit_grads).all():
                 listed = ", ".join(map(episodes.describe, batch))
                 raise NotFinite(
                     f"the gradient of the loss is NaN or infinite on the batch of the episodes "
                     f"{listed}, so it has no mean"
                 )
-            for episode, rows in zip(batch, pushes, strict=True):
+            for episode, rows in zip(batch, logit_grads, strict=True):
                 for step, row in zip(episodes.listed[episode].steps, rows, strict=False):
                     totals[step.state] += chance * row
     return {

@@ -9,7 +9,7 @@ from symgrad.syntax import node as nodes
 from symgrad.syntax.code import Code
 from symgrad.syntax.interval import Point, pinned
 from symgrad.syntax.node import Node
-from symgrad.tracing.averaging import Averager, Pushes, Tracer
+from symgrad.tracing.averaging import Averager, LogitGradients, Tracer
 from symgrad.tracing.batches import Batches, Ordered
 from symgrad.tracing.episodes import Episodes
 from symgrad.tracing.traces import Trace
@@ -53,17 +53,17 @@ class Trial:
             self._updates[key] = tuple(value.node() for value in mean.update.values())
         return self._updates[key]
 
-    def pushes(self, batch: Ordered) -> tuple[Trace, Pushes]:
+    def logit_grads(self, batch: Ordered) -> tuple[Trace, LogitGradients]:
         """Return the gradient on one batch at the centre."""
-        return self._averager(self.centre).pushes(batch)
+        return self._averager(self.centre).logit_grads(batch)
 
     def check(self, batch: Ordered) -> None:
         self._averager(self.centre).check(batch)
 
-    def first_push(self, batch: Ordered, episode: int) -> Node | None:
-        """Return the push on the first logit at an episode's first step, if it is finite."""
-        push = self.pushes(batch)[1][episode][0][0]
-        return push.node() if isinstance(push, Element) else None
+    def first_logit_grad(self, batch: Ordered, episode: int) -> Node | None:
+        """Return the gradient on the first logit at an episode's first step, if it is finite."""
+        logit_grad = self.logit_grads(batch)[1][episode][0][0]
+        return logit_grad.node() if isinstance(logit_grad, Element) else None
 
     def described(self, batch: Ordered) -> tuple[str, ...]:
         return tuple(map(self.episodes.describe, batch))

@@ -11,10 +11,10 @@ import symgrad
 from benchmarks import families, reference
 from symgrad.algebra import ball_arrays, sparse
 from symgrad.checks.strategies import on_a_model
-from symgrad.engine.readings import points
-from symgrad.engine.readings.bounds import BoundsReading, layout_for
-from symgrad.engine.readings.closed import ClosedReading
-from symgrad.engine.readings.smoothness import is_smooth
+from symgrad.engine.interpreters import points
+from symgrad.engine.interpreters.bounds import IntervalInterpreter, layout_for
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
+from symgrad.engine.interpreters.smoothness import is_smooth
 from symgrad.syntax import node as nodes
 from symgrad.syntax.parser import formula_vocabulary, parse
 from tests.support import oracle
@@ -27,9 +27,9 @@ def parsed(model, text):
 
 
 def spans(model, formula, point, count=1):
-    closed = ClosedReading.of(model, [formula])
+    closed = ClosedFormInterpreter.of(model, [formula])
     with ball_arrays.precision():
-        found = BoundsReading(closed, layout_for(closed, [formula]), point).read(formula)
+        found = IntervalInterpreter(closed, layout_for(closed, [formula]), point).read(formula)
         return [ball_arrays.span(found, place) for place in range(count)]
 
 
@@ -80,7 +80,7 @@ def test_a_witness_by_bounds_agrees_with_the_exact_one(seed):
     witness = finding.witness
     assert finding.ruling == "refuted"
     assert not witness.values
-    closed = ClosedReading.of(mdp._model, [finding.claim])
+    closed = ClosedFormInterpreter.of(mdp._model, [finding.claim])
     exact = [closed.lower(side) for side in witness.labels]
     if "dot" in claim:
         # An inner product has too many derivatives for one exact reading.
@@ -223,7 +223,7 @@ def behaving(stay):
 def test_smoothness_looks_at_the_steps_of_each_policy(stay, text, smooth):
     model = behaving(stay)
     formula = parsed(model, text)
-    assert is_smooth(ClosedReading.of(model, [formula]), formula) is smooth
+    assert is_smooth(ClosedFormInterpreter.of(model, [formula]), formula) is smooth
 
 
 def test_a_small_check_does_not_import_scipy():

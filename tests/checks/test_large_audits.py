@@ -13,7 +13,7 @@ from symgrad.checks.question import Question
 from symgrad.checks.strategies.ascent import state_by_state
 from symgrad.checks.strategies.on_a_model import theorem_for_every_model
 from symgrad.engine import cases
-from symgrad.engine.readings.closed import ClosedReading
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.kernel.comparisons import comparisons
 from symgrad.kernel.goals import Declined, Goal
 from symgrad.results.statements import Scope, Statement
@@ -112,7 +112,7 @@ def test_clipped_ppo_is_the_gradient_of_a_continuous_function_between_its_kinks(
         ("vector(divide_or_zero(1, theta1), 0)", "undecided"),
     ],
 )
-def test_potentials_must_join_at_the_walls(update, expected):
+def test_potentials_must_join_at_the_cell_boundaries(update, expected):
     assert audit(symgrad.example("two_steps"), update).relation == expected
 
 
@@ -214,6 +214,6 @@ def test_a_witness_is_kept_when_its_closed_forms_use_up_the_work(monkeypatch, na
 
 
 def test_listing_the_pairs_of_parameters_is_metered():
-    reading = ClosedReading.of(symgrad.MDP(**maze(200))._model)
+    interpreter = ClosedFormInterpreter.of(symgrad.MDP(**maze(200))._model)
     claim = parse("is_gradient(grad(J))", formula_vocabulary((), ()))
-    assert work.attempt(1_000_000, lambda: list(comparisons(reading, claim))) is None
+    assert work.attempt(1_000_000, lambda: list(comparisons(interpreter, claim))) is None

@@ -249,8 +249,8 @@ DECLINED = {
     "bounds at the point": [
         ("gamma > 2", figure1, "plain algebra"),
         ("J/(J - J) > 0", lambda: bandit().at(t=1, gamma=1), NOT_SMOOTH),
-        ("J > 1/2", lambda: bandit().at(gamma=1), "shares are irrational"),
-        ("J > 0", lambda: bandit().at(t=0, gamma=1), "shares are irrational"),
+        ("J > 1/2", lambda: bandit().at(gamma=1), "probabilities are irrational"),
+        ("J > 0", lambda: bandit().at(t=0, gamma=1), "probabilities are irrational"),
         ('V["s"] > 0', lambda: bandit().at(t=1, gamma=1), NOT_SMOOTH),
         ("E(max(G, 0) - G*G) + 1 > 0", lambda: bandit().at(t=1, gamma=1), NOT_SMOOTH),
         ("J > 1", lambda: bandit().at(t=1, gamma=1), "claimed side"),

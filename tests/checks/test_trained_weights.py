@@ -1,4 +1,4 @@
-"""Where the shares are irrational and exact values are costly, bounds stand in for them."""
+"""Bounds stand in for costly exact values, where action probabilities are irrational."""
 
 import random
 from fractions import Fraction
@@ -21,7 +21,7 @@ def costly(monkeypatch):
 
 
 def ring(size=24):
-    """Each state has a share of its own, and all lead to one another."""
+    """Each state has a probability of its own, and all lead to one another."""
     return {
         "start": "s0",
         "terminal": ["end"],
@@ -74,7 +74,7 @@ def test_a_small_value_stays_exact():
 @pytest.mark.parametrize(
     ("formula", "at"),
     [("J", {"t": 0, "gamma": 1}), ("J", {"t": 1}), ("abs(J)", {"t": 1, "gamma": 1})],
-    ids=["rational shares", "a free symbol", "a branch"],
+    ids=["rational probabilities", "a free symbol", "a branch"],
 )
 def test_other_values_are_exact_at_any_cost(costly, formula, at):
     assert "bounds" not in derive(bandit(), formula, at=at).to_json()

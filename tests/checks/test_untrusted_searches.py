@@ -12,6 +12,7 @@ from symgrad.algebra.signs import isolation, witness
 from symgrad.algebra.signs.curves import Curves
 from symgrad.checks import regions
 from symgrad.checks.unknowns import (
+    decompositions,
     endings,
     equations,
     finding,
@@ -19,7 +20,6 @@ from symgrad.checks.unknowns import (
     limits,
     moving_points,
     optimising,
-    pictures,
     stopping,
 )
 from symgrad.syntax import node as nodes
@@ -143,7 +143,7 @@ def test_the_closed_form_of_the_other_root(corrupt):
 
 
 def test_a_false_elimination(corrupt):
-    corrupt(pictures, "combination", lambda found: (found[0] ** 0, *found[1:]))
+    corrupt(decompositions, "combination", lambda found: (found[0] ** 0, *found[1:]))
     assert_withheld("gamma - 1/3 - t*t")
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import symgrad
 from symgrad import Undecided, decide
-from symgrad.engine.readings.closed import ClosedReading
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from tests.support import oracle
 from tests.support.generators import PARAMETERS, random_model, random_point
 from tests.support.models import bandit, direct_loop
@@ -43,7 +43,7 @@ def test_a_gradient_at_a_point_asks_for_no_closed_form(monkeypatch):
     def refused(self, node):
         raise AssertionError("a fixed parameter was kept as a variable")
 
-    monkeypatch.setattr(ClosedReading, "derivative", refused)
+    monkeypatch.setattr(ClosedFormInterpreter, "derivative", refused)
     model = symgrad.example("figure1").at(theta1=0, theta2=0)
     assert decide("grad(J_gamma) == E(discounted(psi*Q, gamma))", model).verdict == "proved"
 

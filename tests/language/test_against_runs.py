@@ -6,9 +6,9 @@ from decimal import Decimal
 import pytest
 
 import symgrad
+from symgrad.engine.interpreters.noncommutative.normal_form import NoncommutativeInterpreter
+from symgrad.engine.interpreters.noncommutative.notation import matrix_notation
 from symgrad.engine.lowering import Lowering
-from symgrad.engine.readings.words.normal_form import Words
-from symgrad.engine.readings.words.notation import matrix_notation
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import BELOW_ONE, UNIT
 from symgrad.syntax.parser import formula_vocabulary, parse
@@ -118,12 +118,12 @@ def test_a_normal_form_has_the_value_of_its_formula(seed):
     formula = on_a_continuing_task(draw) if continuing else under_a_second_policy(draw)
     tree = parse(formula, formula_vocabulary((), ("b", "u", "mu")))
     ranges = {"gamma": BELOW_ONE, "lam": UNIT}
-    words = Words(ranges, [tree], continuing=continuing)
-    form = words.normal_form(Lowering(nodes.GAMMA, nodes.INDICES).lower(tree))
+    interpreter = NoncommutativeInterpreter(ranges, [tree], continuing=continuing)
+    form = interpreter.normal_form(Lowering(nodes.GAMMA, nodes.INDICES).lower(tree))
     point = random_point(draw)
     concrete = formula.replace(", i)", ", t1)").replace("[i]", "[t1]").replace(", j)", ", t2)")
     closed = symgrad.derive(symgrad.MDP(**data), concrete, at=point).to_json()["value"]
-    found = value_of_words(matrix_notation(words, form), data, point)
+    found = value_of_words(matrix_notation(interpreter, form), data, point)
     assert oracle.close(found, oracle.number(closed)), formula
 
 

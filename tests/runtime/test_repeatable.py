@@ -94,7 +94,7 @@ def test_the_entries_of_a_table_share_one_solve_whichever_comes_first(monkeypatc
     forwards, backwards = symgrad.example("short_corridor"), symgrad.example("short_corridor")
     last = {state: str(backwards.V[state]) for state in reversed(backwards.states)}
     forwards.V[forwards.states[0]]
-    monkeypatch.setattr("symgrad.engine.readings.closed.ClosedReading.of", pytest.fail)
+    monkeypatch.setattr("symgrad.engine.interpreters.closed.ClosedFormInterpreter.of", pytest.fail)
     assert {state: str(value) for state, value in forwards.V.items()} == last
 
 

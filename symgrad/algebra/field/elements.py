@@ -56,7 +56,7 @@ class Generator:
     # The argument x, if the generator is log(x) or sqrt(x).
     argument: "Element | None" = None
     # The generators that make up one softmax. Its last probability is 1 minus their sum.
-    shares: tuple[int, ...] = ()
+    softmax_group: tuple[int, ...] = ()
     symbols: frozenset[str] = field(init=False)
     derivatives: dict[str, "Element"] = field(default_factory=dict)
 

@@ -195,7 +195,7 @@ class Evaluator(ABC):
     def _softmax_component(self, node: Node) -> Element:
         if node.args not in self._softmaxes:
             self._softmaxes[node.args] = self._softmax([*map(self._exponent, node.args)])
-        return self._softmaxes[node.args][node.share]
+        return self._softmaxes[node.args][node.component_index]
 
     def _exponent(self, node: Node) -> Exponent:
         """A tree as a linear combination, so that θ in σ(θ) needs no generator of its own."""
@@ -244,7 +244,10 @@ class Evaluator(ABC):
 
 def _count_probabilities(seeds: Sequence[Node]) -> int:
     """About how many generators the policies among the seeds need."""
-    return sum(seed.op == "sigmoid" or (seed.op == "softmax" and seed.share > 0) for seed in seeds)
+    return sum(
+        seed.op == "sigmoid" or (seed.op == "softmax" and seed.component_index > 0)
+        for seed in seeds
+    )
 
 
 def _cancels_log(key: Node, scale: fmpq) -> bool:
@@ -339,7 +342,7 @@ _VALUE_RULES: Rules[Callable[[Evaluator, Node, _Args], Element]] = Rules(
         "exp": lambda numbers, _, args: numbers._exp(numbers._exponent_of(args[0])),
         "log": lambda numbers, node, args: radicals.log(numbers, _positive(numbers, node, args)),
         "sigmoid": lambda numbers, _, args: _softmax(numbers, [args[0], numbers.zero])[0],
-        "softmax": lambda numbers, node, args: _softmax(numbers, args)[node.share],
+        "softmax": lambda numbers, node, args: _softmax(numbers, args)[node.component_index],
         "sqrt": _sqrt,
         "positive": _positive,
         "abs": lambda numbers, _, args: args[0].times(numbers.side(args[0])),

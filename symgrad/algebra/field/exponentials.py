@@ -225,7 +225,7 @@ class Exponentials:
             else:
                 node, exponent = Node("softmax", map(exponent_node, logits), action), None
             probabilities.append(
-                field.adjoin(Generator(node, derivative(action), exponent, shares=indices))
+                field.adjoin(Generator(node, derivative(action), exponent, softmax_group=indices))
             )
         self._record(log_odds, [odds(action) for action in range(len(log_odds))], indices)
         self._logits.update(dict.fromkeys(indices, (*log_odds, {})))
@@ -245,9 +245,9 @@ class Exponentials:
         if generator.node.op == "exp" and generator.exponent is not None:
             alone = not positive - field.generator(used[0])
             return (self.value(generator.exponent), field.one) if alone else None
-        if not generator.shares:
+        if not generator.softmax_group:
             return None
-        probabilities = [field.generator(index) for index in generator.shares]
+        probabilities = [field.generator(index) for index in generator.softmax_group]
         probabilities.append(field.one - sum(probabilities, field.zero))
         logits = self._logits[used[0]]
         for probability, logit in zip(probabilities[1:], logits[1:], strict=True):

@@ -67,10 +67,10 @@ def constant_factor_signs(poly: Poly, field: Field) -> Signs:
         return frozenset({sign})
     # σ(20000) is too close to 1 for intervals, but it is still a sigmoid.
     used = [field.generators[index] for index in polynomials.variables(poly)]
-    shares = {g.shares[0]: OPEN_UNIT for g in used if g.node.op == "sigmoid"}
-    if not shares:
+    sigmoids = {g.softmax_group[0]: OPEN_UNIT for g in used if g.node.op == "sigmoid"}
+    if not sigmoids:
         return ANY_SIGN
-    return box_signs(poly, shares, lambda part: constant_sign(field.element(part)))
+    return box_signs(poly, sigmoids, lambda part: constant_sign(field.element(part)))
 
 
 @job_cache(maxsize=4096)

@@ -67,7 +67,7 @@ def ball(root: Node, point: Mapping[str, Node | arb]) -> arb:
 
 
 def _softmax(node: Node, *logits: arb) -> arb:
-    return 1 / sum(((logit - logits[node.share]).exp() for logit in logits), arb(0))
+    return 1 / sum(((logit - logits[node.component_index]).exp() for logit in logits), arb(0))
 
 
 _RULES: Rules[Callable[..., arb]] = Rules(

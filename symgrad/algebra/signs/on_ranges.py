@@ -60,7 +60,7 @@ def signs(element: Element, ranges: Ranges | None = None, splits: int = _SPLITS)
 
 
 def _is_mixed(name: str, used: list[Generator]) -> bool:
-    return len({g.shares or g.node for g in used if name in g.symbols}) > 1
+    return len({g.softmax_group or g.node for g in used if name in g.symbols}) > 1
 
 
 def _by_halves(element: Element, ranges: Ranges, name: str, splits: int) -> Signs:
@@ -117,7 +117,7 @@ def on_box(poly: Poly, field: Field, ranges: Ranges) -> tuple[Poly, Box]:
     moving = [index for index in polynomials.variables(poly) if field.generators[index].symbols]
     box = {index: _span(field.generators[index], ranges) for index in moving}
     poly = field.current(poly)
-    for group in {field.generators[index].shares for index in moving}:
+    for group in {field.generators[index].softmax_group for index in moving}:
         # Stick-breaking maps the unit cube onto the simplex of a softmax's probabilities.
         present = [index for index in group if index in box]
         if len(present) > 1:

@@ -26,30 +26,30 @@ class SignedEvaluator(Evaluator):
         self._signs: dict[int, tuple[Element, Signs]] = {}
 
     @cached_property
-    def _settled(self) -> Self:
+    def _substituted(self) -> Self:
         return type(self)(self.ranges, (), self.as_written)
 
     @property
     def ignores_relations(self) -> bool:
         """Whether some generators met so far are functions of others, and were not written so."""
-        in_settled = bool(self.fixed) and self._settled.ignores_relations
-        return self.exponentials.ignores_relations or in_settled
+        in_substituted = bool(self.fixed) and self._substituted.ignores_relations
+        return self.exponentials.ignores_relations or in_substituted
 
-    def settle(self, element: Element) -> Element:
+    def substitute_fixed(self, element: Element) -> Element:
         """The element with the values of the fixed parameters put in."""
-        return self._settled.adopt(element) if self.fixed else element
+        return self._substituted.adopt(element) if self.fixed else element
 
     def signs(self, element: Element) -> Signs:
         if element.rational is not None:
             return signs(element)
         if id(element) not in self._signs:
-            self._signs[id(element)] = element, signs(self.settle(element))
+            self._signs[id(element)] = element, signs(self.substitute_fixed(element))
         return self._signs[id(element)][1]
 
     def _split(self, condition: Element) -> NoReturn:
-        settled = self.settle(condition)
-        for name, points in zeros.breakpoints(settled).items():
+        substituted = self.substitute_fixed(condition)
+        for name, points in zeros.breakpoints(substituted).items():
             raise NeedsCases(name, points)
-        names = [name for name in self.ranges if name in settled.symbols()]
+        names = [name for name in self.ranges if name in substituted.symbols()]
         advice = f"; {how_to_fix(names[:4], 'or')}" if names else ""
-        raise Undecided(f"a branch depends on the sign of {brief(settled.node())}{advice}")
+        raise Undecided(f"a branch depends on the sign of {brief(substituted.node())}{advice}")

@@ -75,7 +75,7 @@ def choices(element: Element) -> dict[str, list[Node]]:
     scales: dict[str, int] = {}
     for index in element.used():
         generator = field.generators[index]
-        if generator.exponent is not None or generator.shares:
+        if generator.exponent is not None or generator.softmax_group:
             scale = math.lcm(*(int(value.q) for value in (generator.exponent or {}).values()))
             for name in generator.symbols:
                 scales[name] = math.lcm(scales.get(name, 1), scale)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from symgrad.algebra.failures import NoDerivative, Undefined
-from symgrad.checks.claims.settling import by_cases
+from symgrad.checks.claims.case_analysis import by_cases
 from symgrad.checks.question import ClaimKind, Decide, Question
 from symgrad.engine.scope import with_symbols
 from symgrad.kernel import rules
@@ -15,7 +15,7 @@ from symgrad.results.statements import Scope, Statement
 
 class Continuity(ClaimKind):
     def check_shape(self, question: Question) -> None:
-        question.reading.lowering.shapes.of(question.claim.args[0])
+        question.interpreter.lowering.shapes.of(question.claim.args[0])
 
     def likely_failures(self, question: Question) -> Iterable[Index]:
         return ()

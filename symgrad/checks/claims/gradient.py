@@ -19,12 +19,12 @@ from symgrad.algebra.antiderivative import guess_potential
 from symgrad.algebra.field.closed_form import ClosedForm
 from symgrad.algebra.sign_sets import ZERO
 from symgrad.checks import regions
-from symgrad.checks.claims.settling import by_cases, wherever_defined
+from symgrad.checks.boundaries import potentials_join
+from symgrad.checks.claims.case_analysis import by_cases, wherever_defined
 from symgrad.checks.question import ClaimKind, Decide, Question
 from symgrad.checks.strategies.order import first_finding
-from symgrad.checks.walls import potentials_join
 from symgrad.engine.cases import Cases, Components
-from symgrad.engine.readings.closed import ClosedReading
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.errors import InputError, Undecided
 from symgrad.kernel import rules
 from symgrad.kernel.comparisons import (
@@ -35,7 +35,7 @@ from symgrad.kernel.comparisons import (
     mixed_partials,
     why_undecided,
 )
-from symgrad.kernel.goals import Declined, Unsettled
+from symgrad.kernel.goals import Declined, Unproved
 from symgrad.library.split import known_split
 from symgrad.results.evidence import Fact, Open
 from symgrad.results.findings import Asymmetry, Finding, Gradient, MixedPartial, Region
@@ -53,7 +53,7 @@ _AT_A_KINK = "a branch changes at the fixed parameters, so no derivative is know
 
 class IsGradient(ClaimKind):
     def check_shape(self, question: Question) -> None:
-        question.reading.lowering.shapes.require_update(question.claim.args[0])
+        question.interpreter.lowering.shapes.require_update(question.claim.args[0])
 
     def likely_failures(self, question: Question) -> Iterator[Index]:
         """Pairs in the order that an episode meets them, since the first most affects the rest."""
@@ -73,8 +73,8 @@ class IsGradient(ClaimKind):
             return found
         try:
             symmetric = rules.symmetric_partials(question)
-        except Unsettled as unsettled:
-            return _by_a_witness(question, unsettled.position)
+        except Unproved as unproved:
+            return _by_a_witness(question, unproved.position)
         return attempt(OPTIONAL_WORK, lambda: _by_integration(question)) or symmetric
 
     def illustrated(self, question: Question, found: Finding) -> Finding:
@@ -96,10 +96,10 @@ def _by_a_known_potential(question: Question) -> Finding | None:
 
 
 def _by_integration(question: Question) -> Finding | None:
-    reading, (update,) = question.reading, question.claim.args
-    field = {name: reading.read(update, name) for name in reading.model.parameters}
+    interpreter, (update,) = question.interpreter, question.claim.args
+    field = {name: interpreter.read(update, name) for name in interpreter.model.parameters}
     with suppress(Declined, InputError, Undecided, ZeroDivisionError):
-        if (guess := guess_potential(reading.scalars, field)) is not None:
+        if (guess := guess_potential(interpreter.scalars, field)) is not None:
             return rules.has_the_potential(question, guess.node())
     return None
 
@@ -107,7 +107,7 @@ def _by_integration(question: Question) -> Finding | None:
 def _by_a_witness(question: Question, first: int) -> Finding:
     """Looks for a point where mixed partials differ, from the first pair that is not identical."""
     doubt = _ONLY_AT_THE_POINT
-    for pair in itertools.islice(comparisons(question.reading, question.claim), first, None):
+    for pair in itertools.islice(comparisons(question.interpreter, question.claim), first, None):
         if difference := question.difference(pair):
             if points := failing_points(difference, ZERO):
                 found = rules.fails_in_closed_form(question, pair.parameters, *points)
@@ -173,32 +173,37 @@ def _agreement(statement: Statement) -> Region | None:
 def _with_mixed_partials(question: Question, refuted: Finding, work: float) -> Finding:
     """Add the mixed partials' closed forms to a refutation, if this much work gives them."""
     assert refuted.witness is not None
-    reading, (update,) = question.reading, question.claim.args
+    interpreter, (update,) = question.interpreter, question.claim.args
     pair = mixed_partials(update, *refuted.witness.parameters)
     progress("deriving closed forms to show with a witness")
     field = attempt(work, lambda: question.field)
-    asymmetry = attempt(work, lambda: _closed_asymmetry(reading, pair)) if field else None
+    asymmetry = attempt(work, lambda: _closed_asymmetry(interpreter, pair)) if field else None
     if asymmetry is not None:
-        asymmetry = attempt(OPTIONAL_WORK, partial(_split, reading, update, asymmetry)) or asymmetry
+        asymmetry = (
+            attempt(OPTIONAL_WORK, partial(_split, interpreter, update, asymmetry)) or asymmetry
+        )
     return refuted.showing((), Gradient(True, field, asymmetry=asymmetry))
 
 
-def _closed_asymmetry(reading: ClosedReading, pair: Comparison) -> Asymmetry:
+def _closed_asymmetry(interpreter: ClosedFormInterpreter, pair: Comparison) -> Asymmetry:
     left, right = (
-        MixedPartial(side, ClosedForm.of(reading.settled(side))) for side in (pair.left, pair.right)
+        MixedPartial(side, ClosedForm.of(interpreter.substituted(side)))
+        for side in (pair.left, pair.right)
     )
-    return Asymmetry((left, right), ClosedForm.of(pair.difference(reading)), {})
+    return Asymmetry((left, right), ClosedForm.of(pair.difference(interpreter)), {})
 
 
-def _split(reading: ClosedReading, update: Node, asymmetry: Asymmetry) -> Asymmetry:
+def _split(interpreter: ClosedFormInterpreter, update: Node, asymmetry: Asymmetry) -> Asymmetry:
     """Split each mixed partial into the library's sums, if those add up to it on this model."""
-    states = reading.dynamics.reachable(OWN_POLICY, reading.dynamics.start())
+    states = interpreter.dynamics.reachable(OWN_POLICY, interpreter.dynamics.start())
     sides = []
     for side in asymmetry.sides:
         sums = known_split(update, side.formula.name, side.formula.args[0].name, states)
         total = nodes.add(*(each.written_out for each in sums))
-        if not sums or reading.read(nodes.sub(total, side.formula)):
+        if not sums or interpreter.read(nodes.sub(total, side.formula)):
             return asymmetry
-        facts = (Fact(shown, (ClosedForm.of(reading.settled(terms)),)) for shown, terms in sums)
+        facts = (
+            Fact(shown, (ClosedForm.of(interpreter.substituted(terms)),)) for shown, terms in sums
+        )
         sides.append(side._replace(split=tuple(facts)))
     return asymmetry._replace(sides=(sides[0], sides[1]))

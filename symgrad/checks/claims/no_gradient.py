@@ -6,7 +6,7 @@ from dataclasses import replace
 from symgrad.algebra.signs import line
 from symgrad.checks import regions
 from symgrad.checks.claims import gradient
-from symgrad.checks.claims.settling import wherever_defined
+from symgrad.checks.claims.case_analysis import wherever_defined
 from symgrad.checks.question import Decide
 from symgrad.engine.scope import with_symbols
 from symgrad.errors import Undecided

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from symgrad.checks.claims.settling import by_cases, wherever_defined
+from symgrad.checks.claims.case_analysis import by_cases, wherever_defined
 from symgrad.checks.question import ClaimKind, Decide, Question
 from symgrad.checks.strategies.order import first_finding
 from symgrad.kernel import rules
@@ -17,7 +17,7 @@ from symgrad.kernel.comparisons import (
     keeps_to_by_slope,
     why_undecided,
 )
-from symgrad.kernel.goals import Unsettled
+from symgrad.kernel.goals import Unproved
 from symgrad.results.evidence import Open
 from symgrad.results.findings import Finding
 from symgrad.results.statements import Statement
@@ -26,19 +26,19 @@ from symgrad.runtime.work import OPTIONAL_WORK, attempt
 
 class Relation(ClaimKind):
     def check_shape(self, question: Question) -> None:
-        question.reading.lowering.shapes.compares_vectors(question.claim)
+        question.interpreter.lowering.shapes.compares_vectors(question.claim)
 
     def likely_failures(self, question: Question) -> Iterator[Index]:
         """Components in the order that an episode meets them, since some may never be met."""
-        rank = max(map(question.reading.lowering.shapes.of, question.claim.args))
+        rank = max(map(question.interpreter.lowering.shapes.of, question.claim.args))
         first = [question.parameters_as_met] if rank else []
         return itertools.product(*first, *[question.model.parameters] * (rank - 1))
 
     def by_closed_forms(self, question: Question) -> Finding:
         try:
             return rules.signs_of_factors(question)
-        except Unsettled as unsettled:
-            left = list(comparisons(question.closed, question.claim))[unsettled.position :]
+        except Unproved as unproved:
+            left = list(comparisons(question.closed, question.claim))[unproved.position :]
         doubtful: list[Comparison] = []
         for comparison in left:
             difference, allowed = question.difference(comparison), comparison.allowed
@@ -56,7 +56,7 @@ class Relation(ClaimKind):
     def illustrated(self, question: Question, found: Finding) -> Finding:
         if found.witness is None or found.facts or found.premises or not question.smooth:
             return found
-        failed = comparison_in(question.reading, question.claim, found.witness.parameters)
+        failed = comparison_in(question.interpreter, question.claim, found.witness.parameters)
         return found.showing(attempt(OPTIONAL_WORK, lambda: question.facts(failed)) or ())
 
 

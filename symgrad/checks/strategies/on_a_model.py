@@ -7,7 +7,7 @@ from functools import partial
 
 from symgrad.checks.question import Postponed, Question
 from symgrad.engine.cases import ignores_relations
-from symgrad.engine.readings import points
+from symgrad.engine.interpreters import points
 from symgrad.errors import InputError, Undecided
 from symgrad.kernel import instances, rules, trained
 from symgrad.kernel.comparisons import Index
@@ -60,7 +60,7 @@ def _exactly(question: Question, index: Index, point: Point) -> Finding | None:
 
 def _at_the_simplest_points(question: Question) -> Finding:
     for point, index in itertools.product(
-        points.simple_points(question.reading), _likely(question)
+        points.simple_points(question.interpreter), _likely(question)
     ):
         progress("looking for a witness at a point")
         if (found := _exactly(question, index, point)) is not None:
@@ -106,7 +106,7 @@ def _by_bounds(question: Question) -> Finding:
     affordable = _OUTCOMES_READ // len(question.layout.steps[OWN_POLICY].outcomes)
     count, likely = max(_FEWEST_POINTS, min(_MOST_POINTS, affordable)), _likely(question)
     why = "the bounds did not show it to fail at the points that were tried"
-    for point in itertools.islice(points.varied_points(question.reading), count):
+    for point in itertools.islice(points.varied_points(question.interpreter), count):
         progress("looking for a witness by bounds")
         try:
             if (found := rules.fails_by_bounds(question, likely, point)) is not None:
@@ -121,8 +121,8 @@ def _by_bounds(question: Question) -> Finding:
 def bounds_at_the_point(question: Question) -> Finding:
     """Proves an inequality where every symbol is fixed, and exact values are costly."""
     _require_a_smooth_solve(question)
-    if not trained.is_irrational_point(question.reading, question.claim):
-        raise Declined("it is for a point where the policy's shares are irrational")
+    if not trained.is_irrational_point(question.interpreter, question.claim):
+        raise Declined("it is for a point where the action probabilities are irrational")
     return rules.holds_by_bounds(question)
 
 
@@ -141,7 +141,7 @@ def numbers_at_a_point(question: Question) -> Finding:
         return found
     if question.has_large_solve and question.claim.ops & {"is_gradient", "dot", "norm"}:
         raise Declined("of a large solve(…) it reads single components, and no derivative")
-    for point in points.simple_points(question.reading):
+    for point in points.simple_points(question.interpreter):
         progress("looking for a witness at a point")
         # If the claim has no meaning on the whole range, closed forms will say so.
         with suppress(Declined, InputError, Undecided):
@@ -176,11 +176,11 @@ def closed_forms(question: Question) -> Finding:
     return question.by_closed_forms
 
 
-def related_shares(question: Question) -> Finding:
+def related_exponentials(question: Question) -> Finding:
     """Asks again with all exponentials written in one basis, however high its powers."""
     if not ignores_relations(question.model, [question.claim]):
         raise Declined("no relation between exponentials was ignored")
-    related = Scope.on(question.model.with_related_shares)
+    related = Scope.on(question.model.with_related_exponentials)
     return rules.restated(question, question.decide(question.statement.over(related)))
 
 

@@ -48,7 +48,7 @@ STRATEGIES = (
     Strategy("a costly exact witness", _ONE, COMPARED, on_a_model.costly_witness),
     Strategy("numbers at a point", _ONE, COMPARED, on_a_model.numbers_at_a_point),
     Strategy("closed forms", _ONE, {*COMPARED, "is_continuous"}, on_a_model.closed_forms),
-    Strategy("related shares", _ONE, {*COMPARED, "is_continuous"}, on_a_model.related_shares),
+    Strategy("related shares", _ONE, {*COMPARED, "is_continuous"}, on_a_model.related_exponentials),
     Strategy("the sign of each term", _ONE, {">="}, ascent.term_by_term),
     Strategy("classical inequalities", _ONE, ORDERS, rules.classical_inequality),
     Strategy("two symbols", _ONE, INEQUALITIES, on_a_model.two_symbols),

@@ -17,7 +17,7 @@ from symgrad.algebra.sign_sets import ANY_SIGN, Signs
 from symgrad.algebra.signs import line, witness
 from symgrad.checks.question import Question
 from symgrad.engine.cases import by_cases, closed_forms
-from symgrad.engine.readings.closed import ClosedReading
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.errors import InputError, Undecided
 from symgrad.kernel import rules
 from symgrad.kernel.comparisons import comparisons, decide_sign
@@ -88,13 +88,13 @@ def _free_symbols(model: Model) -> list[str]:
 def _try(model: Model, claim: Node) -> Point | bool:
     """Rewards and tables that break the claim, or whether it was proved for all of them."""
 
-    def in_case(reading: ClosedReading) -> Point | bool:
+    def in_case(interpreter: ClosedFormInterpreter) -> Point | bool:
         proved = True
         if claim.op == "is_gradient":
             # With one parameter there are no partials to compare, but the update may still jump.
-            closed_forms(reading, claim.args[0])
-        for comparison in comparisons(reading, claim):
-            difference = comparison.difference(reading)
+            closed_forms(interpreter, claim.args[0])
+        for comparison in comparisons(interpreter, claim):
+            difference = comparison.difference(interpreter)
             answer = decide_sign(difference, comparison.allowed)
             if len(answer.points) == 1:
                 return _shrunk(
@@ -106,12 +106,12 @@ def _try(model: Model, claim: Node) -> Point | bool:
             proved &= answer.ruling == "proved"
         return proved
 
-    def in_case_unless_at_a_kink(reading: ClosedReading) -> Point | bool:
+    def in_case_unless_at_a_kink(interpreter: ClosedFormInterpreter) -> Point | bool:
         try:
-            return in_case(reading)
+            return in_case(interpreter)
         except Undecided:
             # No derivative is known there, but another case may have a witness.
-            if reading.scalars.on_kink:
+            if interpreter.scalars.on_kink:
                 return False
             raise
 

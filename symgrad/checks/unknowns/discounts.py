@@ -8,12 +8,12 @@ from symgrad.algebra.field.polynomials import to_number
 from symgrad.algebra.signs import enclosure, line
 from symgrad.algebra.signs.curves import Curves
 from symgrad.checks.unknowns.confirming import confirm_claims, membership_claims
+from symgrad.checks.unknowns.decompositions import Decomposition
 from symgrad.checks.unknowns.endings import Endings
 from symgrad.checks.unknowns.flows import branched
 from symgrad.checks.unknowns.optimal_policies import optimal_policies
-from symgrad.checks.unknowns.pictures import Pictures
 from symgrad.engine.cases import by_cases, relating_if_needed
-from symgrad.engine.readings.closed import ClosedReading
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.engine.scope import symbol_of, with_symbols
 from symgrad.errors import InputError, OutOfBudget, Undecided, option, quoted, unknown
 from symgrad.mdp.dynamics import MayDiverge
@@ -79,9 +79,9 @@ def _start(model: Model, given: Point) -> Point:
 def _closed_forms(model: Model, update: Node) -> tuple[Model, list[Element], Element]:
     """The update and J in one field, with the model on whose ranges both are defined."""
 
-    def read(reading: ClosedReading) -> tuple[list[Element], Element]:
-        reading.lowering.shapes.require_update(update)
-        return [reading.read(update, name) for name in model.parameters], reading.read(_J)
+    def read(interpreter: ClosedFormInterpreter) -> tuple[list[Element], Element]:
+        interpreter.lowering.shapes.require_update(update)
+        return [interpreter.read(update, name) for name in model.parameters], interpreter.read(_J)
 
     cases = by_cases(model, [update, _J], read)
     if len(cases.results) > 1:
@@ -93,7 +93,7 @@ def _with_endings(found: Discounts, model: Model) -> Discounts:
     if not model.parameters:
         return replace(found, about_endings="the model has no parameter for an update to move")
     try:
-        by_cases(model, [_J], lambda reading: reading.read(_J))
+        by_cases(model, [_J], lambda interpreter: interpreter.read(_J))
     except MayDiverge:
         return replace(found, about_endings="J is undefined, since episodes may not end")
     why = "exact outcomes are found only for one parameter"
@@ -141,8 +141,8 @@ def _exact(found: Discounts, given: Model) -> Discounts:
         raise Undecided("the start is too near an end of its range")
     first = nodes.substitute(curves.x.node, {nodes.symbol(name): found.start[name]})
     confirm_claims(model, membership_claims(first, Interval(starts[0], starts[-1], True, True)))
-    pictures = Pictures(model, found.update, curves)
-    flow, *others = (Endings(model, pictures, objective, x, found.start[name]) for x in starts)
+    decomposition = Decomposition(model, found.update, curves)
+    flow, *others = (Endings(model, decomposition, objective, x, found.start[name]) for x in starts)
     endings = flow.listed()
     if any(other.listed() != endings for other in others):
         raise Undecided("the start is not rational in the closed form, and the outcome turns on it")

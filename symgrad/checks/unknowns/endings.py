@@ -15,9 +15,9 @@ from symgrad.algebra.signs.constants import compare, constant
 from symgrad.algebra.signs.curves import Branch, Part, Slice
 from symgrad.algebra.signs.enclosure import decimal
 from symgrad.checks.unknowns.confirming import confirm, require
+from symgrad.checks.unknowns.decompositions import Decomposition
 from symgrad.checks.unknowns.limits import limit_at_end
 from symgrad.checks.unknowns.moving_points import place_of
-from symgrad.checks.unknowns.pictures import Pictures
 from symgrad.errors import InputError, Undecided
 from symgrad.mdp.model import Model
 from symgrad.results.answers import BestDiscount, Ending, Place
@@ -41,14 +41,19 @@ class Endings:
     parameter's true start, which is where the flow is said to stay if the update is 0."""
 
     def __init__(
-        self, model: Model, pictures: Pictures, objective: Element, start: Node, first: Node
+        self,
+        model: Model,
+        decomposition: Decomposition,
+        objective: Element,
+        start: Node,
+        first: Node,
     ) -> None:
-        self._model, self._pictures, self._curves = model, pictures, pictures.curves
+        self._model, self._decomposition, self._curves = model, decomposition, decomposition.curves
         self._objective, self._start, self._first = objective, start, first
         self._symbol = str(model.discount_symbol)
         # This refuses a J with other symbols in it.
-        self._top, self._bottom = map(pictures.tree, self._curves.in_plane(objective))
-        for closed in (objective.node(), self._value(self._curves.x.node, pictures.y)):
+        self._top, self._bottom = map(decomposition.tree, self._curves.in_plane(objective))
+        for closed in (objective.node(), self._value(self._curves.x.node, decomposition.y)):
             confirm(model, Node("J"), "==", closed)
 
     def _end(self, each: Slice) -> Part | int:
@@ -71,15 +76,15 @@ class Endings:
         """J's limit at one end of the parameter's range, or its sign if it is infinite."""
         numbers = Scalars({**self._model.ranges, self._symbol: where}, as_written=True)
         value, name = numbers.adopt(self._objective), self._curves.x.name
-        return limit_at_end(self._pictures.on(where), value, name, side > 0)
+        return limit_at_end(self._decomposition.on(where), value, name, side > 0)
 
     def _value(self, x: Node, y: Node) -> Node:
         """J's closed form, with these in place of the coordinate and the discount."""
         quotient = nodes.div(self._top, self._bottom)
-        return nodes.substitute(quotient, {self._pictures.x: x, self._pictures.y: y})
+        return nodes.substitute(quotient, {self._decomposition.x: x, self._decomposition.y: y})
 
     def listed(self) -> list[Ending]:
-        slices = self._pictures.slices([self._start])
+        slices = self._decomposition.slices([self._start])
         found = []
         for _, run in itertools.groupby(slices, key=self._kind):
             alike = list(run)
@@ -95,13 +100,13 @@ class Endings:
         if end.branch is None:
             place = Place(self._first, self._curves.x.at(self._first))
         else:
-            place = place_of(self._pictures, slices, where, end)
+            place = place_of(self._decomposition, slices, where, end)
         value = None
         if place.coordinate is not None:
             value = self._value(place.coordinate, where.point or nodes.symbol(self._symbol))
             with suppress(InputError, Undecided, NeedsCases):
                 shorter = Scalars({self._symbol: where}).evaluate(value).node()
-                confirm(self._pictures.on(where), value, "==", shorter)
+                confirm(self._decomposition.on(where), value, "==", shorter)
                 value = shorter
         elif self._curves.x.name not in self._objective.symbols():
             value = self._objective.node()
@@ -142,7 +147,7 @@ class Endings:
             for end in self._curves.y_range.closed_ends
         )
         cuts = [*map(self._in_plane, turns.values()), *ends]
-        slices = self._pictures.slices([self._start], cuts)
+        slices = self._decomposition.slices([self._start], cuts)
         levels = [level for each in slices for level in self._levels(each, turns)]
         top = levels[0].value
         for level in levels:
@@ -162,17 +167,17 @@ class Endings:
     def _turns(self, kind: Branch | int | None) -> Node:
         """A function of the discount. J's limit is strictly monotone on a slice where that is
         never 0, and constant if it is the number 0."""
-        pictures = self._pictures
+        decomposition = self._decomposition
         if not isinstance(kind, Branch):
             limit = self._without_branch(kind)
             numbers = Scalars({self._symbol: self._curves.y_range})
             found = numbers.evaluate(limit).diff(self._symbol).node()
-            confirm(pictures.plane, nodes.partial(limit, self._symbol), "==", found)
+            confirm(decomposition.plane, nodes.partial(limit, self._symbol), "==", found)
             return found
-        curve, top, bottom = pictures.factors[kind.factor], self._top, self._bottom
+        curve, top, bottom = decomposition.factors[kind.factor], self._top, self._bottom
 
         def along(tree: Node) -> Node:
-            x, y = pictures.x.name, self._symbol
+            x, y = decomposition.x.name, self._symbol
             return nodes.sub(
                 nodes.mul(nodes.partial(tree, y), nodes.partial(curve, x)),
                 nodes.mul(nodes.partial(tree, x), nodes.partial(curve, y)),
@@ -182,8 +187,8 @@ class Endings:
         hint = self._curves.slope_along(kind.factor, self._objective)
         multiple = exact_quotient(hint, self._curves.factors[kind.factor])
         if multiple is None:
-            return pictures.eliminated(kind.factor, slope, hint)
-        confirm(pictures.plane, slope, "==", nodes.mul(pictures.tree(multiple), curve))
+            return decomposition.eliminated(kind.factor, slope, hint)
+        confirm(decomposition.plane, slope, "==", nodes.mul(decomposition.tree(multiple), curve))
         return nodes.ZERO
 
     def _without_branch(self, side: int | None) -> Node:
@@ -208,10 +213,10 @@ class Endings:
                 level(each.y, None if isinstance(end, int) else end.span.point), each.where, True
             )
             return
-        confirm(self._pictures.on(each.where), turns[kind], "!=", nodes.ZERO)
+        confirm(self._decomposition.on(each.where), turns[kind], "!=", nodes.ZERO)
         for upper, y in ((False, each.where.low), (True, each.where.high)):
             assert y is not None
-            x = self._pictures.limit(each, kind, upper) if isinstance(kind, Branch) else None
+            x = self._decomposition.limit(each, kind, upper) if isinstance(kind, Branch) else None
             yield _Level(level(y, x), Interval.only(y), False)
 
     def _limit(self, x: Node | None, y: Node) -> Node:

@@ -26,7 +26,7 @@ from symgrad.checks.unknowns.equations import Implied, implied
 from symgrad.checks.unknowns.exhausting import Assumptions
 from symgrad.checks.unknowns.naming import Unknowns, put_in, symbols_asked, with_values, without
 from symgrad.engine.cases import by_cases, ignores_relations
-from symgrad.engine.readings.closed import ClosedReading
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.engine.scope import with_symbols
 from symgrad.errors import InputError, Undecided, as_called, option, quoted
 from symgrad.kernel.comparisons import Comparison, comparisons
@@ -61,7 +61,7 @@ def find(model: Model, claim: Node, asked: Unknowns) -> Solutions:
     try:
         found = _search(model, claim, unknowns)
         if not found.complete and ignores_relations(model, [claim]):
-            related = _search(model.with_related_shares, claim, unknowns)
+            related = _search(model.with_related_exponentials, claim, unknowns)
             if len(related.solutions) >= len(found.solutions):
                 found = related
         if found.solutions:
@@ -74,12 +74,12 @@ def find(model: Model, claim: Node, asked: Unknowns) -> Solutions:
 def _search(model: Model, claim: Node, unknowns: tuple[str, ...]) -> Solutions:
     """The candidates that the checker proves."""
 
-    def differences(reading: ClosedReading) -> list[tuple[Comparison, Element]]:
+    def differences(interpreter: ClosedFormInterpreter) -> list[tuple[Comparison, Element]]:
         if claim.op == "is_gradient":
             # It must be defined, even if it has no mixed partials.
-            for index in reading.indices(claim.args[0]):
-                reading.read(claim.args[0], index)
-        return [(each, each.difference(reading)) for each in comparisons(reading, claim)]
+            for index in interpreter.indices(claim.args[0]):
+                interpreter.read(claim.args[0], index)
+        return [(each, each.difference(interpreter)) for each in comparisons(interpreter, claim)]
 
     progress("deriving the equations")
     cases = by_cases(model, [claim], differences)

@@ -26,7 +26,7 @@ from symgrad.checks.unknowns.confirming import (
     ruling_on,
 )
 from symgrad.engine.cases import by_cases, relating_if_needed
-from symgrad.engine.readings.closed import ClosedReading
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.errors import InputError, Undecided, how_to_fix, option
 from symgrad.kernel.comparisons import Comparison
 from symgrad.mdp.model import Model
@@ -53,16 +53,16 @@ def branched() -> Undecided:
 def fixed_points(model: Model, update: Node, as_linear: bool = False) -> Flow | LinearFlow:
     """A linear update of one parameter and no other symbol is a `Flow`, unless `as_linear`."""
 
-    def job(reading: ClosedReading) -> Flow | LinearFlow:
-        reading.lowering.shapes.require_update(update)
-        if any(reading.model.ranges[name] != model.ranges[name] for name in model.parameters):
+    def job(interpreter: ClosedFormInterpreter) -> Flow | LinearFlow:
+        interpreter.lowering.shapes.require_update(update)
+        if any(interpreter.model.ranges[name] != model.ranges[name] for name in model.parameters):
             raise branched()
-        if len(model.parameters) > ISOLATED_PARAMETERS and not _may_be_linear(reading, update):
+        if len(model.parameters) > ISOLATED_PARAMETERS and not _may_be_linear(interpreter, update):
             raise Undecided(_NO_METHOD)
         field, slopes = [], []
         linear = all(model.ranges[name] == REALS for name in model.parameters)
         for name in model.parameters:
-            field.append(reading.read(update, name))
+            field.append(interpreter.read(update, name))
             slopes.append([field[-1].diff(other) for other in model.parameters])
             linear &= not any(slope.symbols() & set(model.parameters) for slope in slopes[-1])
             if not linear:
@@ -72,10 +72,10 @@ def fixed_points(model: Model, update: Node, as_linear: bool = False) -> Flow | 
             and not (linear and (as_linear or field[0].symbols() - set(model.parameters)))
             and field[0]
         ):
-            return _on_a_line(reading, update, field[0])
+            return _on_a_line(interpreter, update, field[0])
         if not linear:
             raise Undecided(_NO_METHOD)
-        return _linear(reading, update, field, [[-slope for slope in row] for row in slopes])
+        return _linear(interpreter, update, field, [[-slope for slope in row] for row in slopes])
 
     if model.fixed_parameters:
         raise InputError("fixed points are found over the parameters, so leave those free")
@@ -85,21 +85,21 @@ def fixed_points(model: Model, update: Node, as_linear: bool = False) -> Flow | 
     return replace(cases.results[0][1], scope=Scope.of(cases))
 
 
-def _may_be_linear(reading: ClosedReading, update: Node) -> bool:
+def _may_be_linear(interpreter: ClosedFormInterpreter, update: Node) -> bool:
     """A quick test of linearity on one component. It gives up if that component is costly."""
-    names = reading.model.parameters
-    if not any(map(reading.dynamics.states_using, names)):
+    names = interpreter.model.parameters
+    if not any(map(interpreter.dynamics.states_using, names)):
         return True
 
     def is_linear() -> bool:
-        first = reading.read(update, names[0])
+        first = interpreter.read(update, names[0])
         return not any(first.diff(name).symbols().intersection(names) for name in names)
 
     return bool(attempt(OPTIONAL_WORK, is_linear))
 
 
-def _on_a_line(reading: ClosedReading, update: Node, value: Element) -> Flow:
-    model = reading.model
+def _on_a_line(interpreter: ClosedFormInterpreter, update: Node, value: Element) -> Flow:
+    model = interpreter.model
     (name,) = model.parameters
     pieces = line.cut(model.ranges[name], breakpoints(value).get(name, []))
     directions = {}
@@ -136,10 +136,10 @@ def behaviour_between(signs: list[int], position: int) -> Behaviour:
 
 
 def _linear(
-    reading: ClosedReading, update: Node, field: list[Element], matrix: Matrix
+    interpreter: ClosedFormInterpreter, update: Node, field: list[Element], matrix: Matrix
 ) -> LinearFlow:
     """The flow of b − A·w, with det(x·I − A) = x^neutral·q(x)."""
-    model, numbers = reading.model, reading.scalars
+    model, numbers = interpreter.model, interpreter.scalars
     weights = [numbers.evaluate(nodes.symbol(name)) for name in model.parameters]
     constants = [value + dot(row, weights) for value, row in zip(field, matrix, strict=True)]
     coefficients = characteristic(matrix)

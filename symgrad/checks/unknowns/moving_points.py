@@ -13,8 +13,8 @@ from symgrad.algebra.signs import line
 from symgrad.algebra.signs.curves import Branch, Curves, Part, Slice, merged
 from symgrad.algebra.signs.enclosure import decimal
 from symgrad.checks.unknowns.confirming import holds
+from symgrad.checks.unknowns.decompositions import Decomposition
 from symgrad.checks.unknowns.flows import behaviour_between
-from symgrad.checks.unknowns.pictures import Pictures
 from symgrad.errors import InputError, Undecided
 from symgrad.mdp.model import Model
 from symgrad.results.answers import FlowByDiscount, FlowCase, MovingPoint, Place
@@ -30,13 +30,13 @@ def flow_by_discount(model: Model, scope: Scope, update: Node, value: Element) -
     (name,), symbol = model.parameters, str(model.discount_symbol)
     progress("finding the discounts at which the fixed points change")
     curves = Curves(value, name, symbol)
-    pictures = Pictures(model, update, curves)
-    slices = pictures.slices()
+    decomposition = Decomposition(model, update, curves)
+    slices = decomposition.slices()
     cases = tuple(
         FlowCase(
             each.where,
             each.y,
-            tuple(_points(pictures, slices, each)),
+            tuple(_points(decomposition, slices, each)),
             tuple(part.sign for part in each.parts if part.branch is None),
         )
         for each in merged(slices)
@@ -45,25 +45,29 @@ def flow_by_discount(model: Model, scope: Scope, update: Node, value: Element) -
     return FlowByDiscount(update, scope, symbol, closed, curves.x.node, curves.x_range, cases)
 
 
-def _points(pictures: Pictures, slices: list[Slice], case: Slice) -> Iterator[MovingPoint]:
+def _points(
+    decomposition: Decomposition, slices: list[Slice], case: Slice
+) -> Iterator[MovingPoint]:
     signs = [part.sign for part in case.parts]
     for position, part in enumerate(case.parts):
         if part.span.point is not None:
-            near = decimal(pictures.curves.x.symbol_at(part.span.point))
-            place = place_of(pictures, slices, case.where, part)
+            near = decimal(decomposition.curves.x.symbol_at(part.span.point))
+            place = place_of(decomposition, slices, case.where, part)
             yield MovingPoint(place, behaviour_between(signs, position), near)
 
 
-def place_of(pictures: Pictures, slices: list[Slice], where: Interval, zero: Part) -> Place:
+def place_of(
+    decomposition: Decomposition, slices: list[Slice], where: Interval, zero: Part
+) -> Place:
     """A zero of one slice, for all those in a range on which it keeps its branch."""
-    curves, branch, x = pictures.curves, zero.branch, zero.span.point
+    curves, branch, x = decomposition.curves, zero.branch, zero.span.point
     assert branch is not None and x is not None
     powers = curves.powers(branch.factor)
     if where.point is not None or all("symbol" not in power.ops for power in powers):
         return Place(curves.x.symbol_at(x), x)
-    x = _closed_form(pictures.on(where), powers, branch)
+    x = _closed_form(decomposition.on(where), powers, branch)
     if x is not None:
-        pictures.confirm_form(x, branch, [s for s in slices if line.contains(where, s.y)])
+        decomposition.confirm_form(x, branch, [s for s in slices if line.contains(where, s.y)])
     polynomial = nodes.add(
         *(
             nodes.mul(power, nodes.power(curves.x.node, k)) if k else power

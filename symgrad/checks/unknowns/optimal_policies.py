@@ -10,8 +10,8 @@ from symgrad.algebra.signs import line
 from symgrad.algebra.signs.constants import compare, constant_sign
 from symgrad.algebra.signs.zeros import breakpoints
 from symgrad.checks.unknowns.confirming import confirm
-from symgrad.engine.readings.closed import ClosedReading
-from symgrad.engine.readings.optimal import can_last_for_ever
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
+from symgrad.engine.interpreters.optimal import can_last_for_ever
 from symgrad.errors import Undecided, how_to_fix
 from symgrad.mdp.dynamics import Dynamics
 from symgrad.mdp.model import Model
@@ -93,9 +93,9 @@ def _other_actions(model: Model) -> list[tuple[str, str]]:
 
 
 def _advantages(model: Model) -> dict[tuple[str, str], Element]:
-    reading = ClosedReading.of(model)
+    interpreter = ClosedFormInterpreter.of(model)
     return {
-        (state, action): reading.settled(
+        (state, action): interpreter.substituted(
             nodes.sub(nodes.entry("Q", state, action), nodes.entry("V", state))
         )
         for state, action in _other_actions(model)

@@ -23,7 +23,7 @@ from symgrad.checks.unknowns.confirming import (
 from symgrad.checks.unknowns.limits import limit_at_end
 from symgrad.checks.unknowns.naming import Unknowns, put_in, symbols_asked
 from symgrad.engine.cases import Cases, by_cases, relating_if_needed
-from symgrad.engine.readings.closed import ClosedReading
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.engine.scope import with_symbols
 from symgrad.errors import InputError, Undecided, how_to_fix
 from symgrad.mdp.model import Model
@@ -50,9 +50,9 @@ def optimise(model: Model, objective: Node, asked: Unknowns, sense: int) -> Opti
     model = with_symbols(model, [objective])
     over = symbols_asked(model, asked, objective, "objective")
 
-    def closed_form(reading: ClosedReading) -> Element:
-        reading.lowering.shapes.require_objective(objective)
-        return reading.settled(objective)
+    def closed_form(interpreter: ClosedFormInterpreter) -> Element:
+        interpreter.lowering.shapes.require_objective(objective)
+        return interpreter.substituted(objective)
 
     def on(chosen: Model) -> Optimum:
         progress("deriving the objective")

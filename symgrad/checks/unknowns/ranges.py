@@ -10,7 +10,7 @@ from symgrad.algebra.signs.curves import Curves
 from symgrad.checks import regions
 from symgrad.checks.regions import Failure, Parts
 from symgrad.checks.unknowns.confirming import confirm, confirm_claims, holds, require
-from symgrad.checks.unknowns.pictures import Pictures
+from symgrad.checks.unknowns.decompositions import Decomposition
 from symgrad.errors import OutOfBudget, Undecided
 from symgrad.kernel.comparisons import Comparison
 from symgrad.mdp.model import Model
@@ -88,7 +88,7 @@ def _confirm_failure(model: Model, failed: Comparison, name: str, failure: Failu
         others = {other: span for other, span in model.ranges.items() if other != failure.along}
         there = fixing(witness.complete({}, others))
         value = Scalars(there.ranges, as_written=there.as_written).adopt(failure.difference)
-        for each in Pictures(there, difference, Curves(value, failure.along, name)).slices():
+        for each in Decomposition(there, difference, Curves(value, failure.along, name)).slices():
             require(any(part.sign not in failed.allowed for part in each.parts))
 
 

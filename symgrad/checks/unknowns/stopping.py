@@ -21,7 +21,7 @@ from symgrad.checks.unknowns.confirming import (
 from symgrad.checks.unknowns.exhausting import Assumptions, written
 from symgrad.checks.unknowns.moving_points import flow_by_discount
 from symgrad.engine.cases import by_cases, evaluate, relating_if_needed
-from symgrad.engine.readings.closed import ClosedReading
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.errors import InputError, OutOfBudget, Undecided, how_to_fix
 from symgrad.mdp.model import Model
 from symgrad.results.answers import FlowByDiscount, IsolatedPoint, IsolatedPoints
@@ -67,9 +67,9 @@ def fixed_points(model: Model, update: Node) -> Stops:
 def components(model: Model, update: Node) -> tuple[Scope, list[Element]]:
     """The closed forms of an update with no branch, and the scope on which they hold."""
 
-    def read(reading: ClosedReading) -> list[Element]:
-        reading.lowering.shapes.require_update(update)
-        return [reading.read(update, name) for name in model.parameters]
+    def read(interpreter: ClosedFormInterpreter) -> list[Element]:
+        interpreter.lowering.shapes.require_update(update)
+        return [interpreter.read(update, name) for name in model.parameters]
 
     cases = by_cases(model, [update], read)
     if len(cases.results) > 1:
@@ -143,7 +143,7 @@ def _candidates(model: Model, update: Node, values: Sequence[Element]) -> list[P
     except Undecided:
         if not model.as_written:
             raise
-        model = model.with_related_shares
+        model = model.with_related_exponentials
         _, values = components(model, update)
         confined = possible_values(values, names)
     plain, possible = in_algebra(model, {}), {name: confined[name].values for name in names}

@@ -60,7 +60,7 @@ def _as_sigmoid(probability: Node) -> Node:
     logits = probability.args
     if probability.op != "softmax" or len(logits) != 2 or nodes.ZERO not in logits:
         return probability
-    own, other = logits[probability.share], logits[1 - probability.share]
+    own, other = logits[probability.component_index], logits[1 - probability.component_index]
     if other is nodes.ZERO:
         return nodes.call("sigmoid", own)
     return nodes.sub(nodes.ONE, nodes.call("sigmoid", other))

@@ -243,7 +243,7 @@ def _conclusion(finding: Finding, evidence: Sequence[Passage]) -> list[Paragraph
         return []
     is_identity = finding.reason in (Because.SAME_CLOSED_FORM, Because.SAME_NORMAL_FORM)
     if is_identity and finding.claim.op == "==":
-        form = "normal" if finding.by_words else "closed"
+        form = "normal" if finding.by_normal_form else "closed"
         return [Paragraph(("Both sides", _OF_THE_CLAIM, f" reduce to one {form} form."))]
     return [_reason(finding)]
 

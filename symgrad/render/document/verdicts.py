@@ -117,7 +117,7 @@ def _evidence(finding: Finding, in_proof: bool) -> list[Block]:
     if finding.gradient and finding.gradient.asymmetry:
         return _mixed_partials(finding.gradient.asymmetry)
     is_derived = finding.ruling == "proved" and not finding.witness
-    if finding.by_words:
+    if finding.by_normal_form:
         facts = [_in_normal_form(f, "for every MDP") if f.left is DIFFERENCE else f for f in facts]
         on_the_way = "By the rules of expansion, the intermediate terms are"
         lemmas, facts = (finding.lemmas, _chained(facts)) if is_derived else ((), facts)
@@ -209,7 +209,7 @@ def _index(fact: Fact) -> str | None:
 
 
 def notation(findings: Sequence[Finding]) -> Iterator[Block]:
-    if any(finding.by_words for finding in findings):
+    if any(finding.by_normal_form for finding in findings):
         used = {hypothesis for finding in findings for hypothesis in finding.scope.hypotheses}
         further = [words for needs, words in FURTHER_LEGEND.items() if used.intersection(needs)]
         yield Items("Notation", tuple(map(prose, [LEGEND, *further])), Role.NOTATION)

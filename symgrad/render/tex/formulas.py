@@ -426,7 +426,7 @@ _RULES: Rules[Callable[[Formulas, Node], _Bound]] = Rules(
         "div": lambda f, node: f._quotient(*node.args),
         "pow": lambda f, node: (f._raised(node.args[0], str(node.exponent)), POWER),
         "sqrt": Formulas._sqrt,
-        "softmax": lambda f, node: f._ranked("softmax", node.share, *node.args),
+        "softmax": lambda f, node: f._ranked("softmax", node.component_index, *node.args),
         "abs": lambda f, node: f._enclosed(node, r"\lvert", r"\rvert "),
         "pi": lambda f, node: f._quantity(node, r"(A_#\mid S_#)"),
         "table": Formulas._table,

@@ -2,7 +2,7 @@
 
 >>> from symgrad import example
 >>> from symgrad.syntax.text import text
->>> text(ClosedReading.of(example("figure1")._model).read(Node("J_gamma")).node())
+>>> text(ClosedFormInterpreter.of(example("figure1")._model).read(Node("J_gamma")).node())
 'gamma*sigmoid(theta1)*(1 - sigmoid(theta2))'
 """
 
@@ -15,13 +15,13 @@ from symgrad.algebra.field import radicals
 from symgrad.algebra.field.elements import Element
 from symgrad.algebra.scalars import Scalars
 from symgrad.algebra.solve import linear
+from symgrad.engine.interpreters.base import Interpreter, Step
+from symgrad.engine.interpreters.batches import mean_over_episodes
+from symgrad.engine.interpreters.least_norm import least_norm
+from symgrad.engine.interpreters.limits import limit_of
+from symgrad.engine.interpreters.optimal import optimal_values, within_reach
+from symgrad.engine.interpreters.step_weights import StepWeights
 from symgrad.engine.lowering import PI, Lowered, Lowering
-from symgrad.engine.readings.batches import mean_over_episodes
-from symgrad.engine.readings.least_norm import least_norm
-from symgrad.engine.readings.limits import limit_of
-from symgrad.engine.readings.optimal import optimal_values, within_reach
-from symgrad.engine.readings.reading import Reading, Step
-from symgrad.engine.readings.step_weights import StepWeights
 from symgrad.engine.unfolding import has_coupled_sums
 from symgrad.errors import Undecided
 from symgrad.mdp.dynamics import Dynamics
@@ -33,10 +33,10 @@ from symgrad.syntax.node import Node, Policy
 from symgrad.syntax.operations import EXPONENTIALS, KINKED, LOOK_NEARBY, STEP_OPS
 from symgrad.syntax.pretty import brief, pretty_point
 
-_KEPT_READINGS = 4
+_KEPT_INTERPRETERS = 4
 
 
-class ClosedReading(Reading[Element]):
+class ClosedFormInterpreter(Interpreter[Element]):
     def __init__(self, dynamics: Dynamics) -> None:
         super().__init__(dynamics, dynamics.numbers)
         self.scalars = dynamics.numbers
@@ -46,12 +46,14 @@ class ClosedReading(Reading[Element]):
         self._step_weights = StepWeights(self)
         self._optimal_values: dict[str, Element] = {}
         self._solutions: dict[tuple[Node, ...], list[Element]] = {}
-        self._beside_limits: dict[tuple[object, ...], ClosedReading] = {}
+        self._beside_limits: dict[tuple[object, ...], ClosedFormInterpreter] = {}
 
     @staticmethod
-    def of(model: Model, formulas: Sequence[Node] = ()) -> "ClosedReading":
+    def of(model: Model, formulas: Sequence[Node] = ()) -> "ClosedFormInterpreter":
         """Return an interpreter for these formulas and their parts. It is cached on the model."""
-        return model.computed.get(_Readings, lambda: _Readings(model)).reading_for(formulas)
+        return model.computed.get(_Interpreters, lambda: _Interpreters(model)).interpreter_for(
+            formulas
+        )
 
     def indices(self, formula: Node) -> Sequence[str | None]:
         """None alone for a scalar, the parameters for a vector, and their pairs for a matrix."""
@@ -60,7 +62,7 @@ class ClosedReading(Reading[Element]):
     def lower(self, formula: Node, index: str | None = None) -> Lowered:
         lowered = self.lowering.lower(formula, index)
         if "partial" in lowered.ops and self.scalars.fixed != self.model.fixed_parameters:
-            raise RuntimeError("a derivative was asked of a reading that was made for none")
+            raise RuntimeError("a derivative was asked of an interpreter that was made for none")
         return lowered
 
     def read(self, formula: Node, index: str | None = None) -> Element:
@@ -68,9 +70,9 @@ class ClosedReading(Reading[Element]):
         self.scalars.read_seeds()
         return self.value(self.lower(formula, index))
 
-    def settled(self, formula: Node, index: str | None = None) -> Element:
+    def substituted(self, formula: Node, index: str | None = None) -> Element:
         """The value of a formula, with the values of the fixed parameters substituted."""
-        return self.scalars.settle(self.read(formula, index))
+        return self.scalars.substitute_fixed(self.read(formula, index))
 
     def on_kink(self, formula: Node) -> bool:
         """Whether an evaluated formula may have met a branch exactly where it switches."""
@@ -98,7 +100,7 @@ class ClosedReading(Reading[Element]):
         if node.args not in self._solutions:
             entries = [self.value(arg) for arg in node.args]
             self._solutions[node.args] = least_norm(self.scalars, entries, math.isqrt(len(entries)))
-        return self._solutions[node.args][node.share]
+        return self._solutions[node.args][node.component_index]
 
     def slope(self, node: Node) -> Element:
         formula, variable = node.args
@@ -114,7 +116,7 @@ class ClosedReading(Reading[Element]):
         near, slope = (
             Node("limit", (x, variable, span.point), node.written) for x in (formula, node)
         )
-        if self.scalars.settle(self.limit(near) - value):
+        if self.scalars.substitute_fixed(self.limit(near) - value):
             raise Undecided(f"{brief(node.written)} may not exist at {span.describe(name)}")
         return self.limit(slope)
 
@@ -128,7 +130,7 @@ class ClosedReading(Reading[Element]):
                 seeds = [*dict.fromkeys(model.expressions()), node.written]
                 numbers = Scalars.seeded(model.ranges, variables, seeds, model.as_written)
                 numbers.read_seeds()
-                self._beside_limits[key] = ClosedReading(Dynamics(model, numbers))
+                self._beside_limits[key] = ClosedFormInterpreter(Dynamics(model, numbers))
             beside = self._beside_limits[key]
             value = beside.value(formula)
             self.scalars.on_kink |= beside.scalars.on_kink and bool(self.scalars.fixed)
@@ -187,23 +189,22 @@ def _is_sum_of_squares(node: Node) -> bool:
     return node.op == "mul" and all(count % 2 == 0 for count in Counter(node.args).values())
 
 
-class _Readings:
+class _Interpreters:
     """The cache of one model's closed-form interpreters.
 
     A formula's own exponentials shape the field, and its branches can leave it on a kink. So
-    formulas share an interpreter only if they agree in those, and no answer depends on an earlier
-    one.
+    formulas share an interpreter only if those agree, and no answer depends on an earlier one.
     """
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._recent: dict[tuple[object, ...], ClosedReading] = {}
+        self._recent: dict[tuple[object, ...], ClosedFormInterpreter] = {}
 
     @cached_property
-    def _plain(self) -> ClosedReading:
-        return ClosedReading(Dynamics.of(self._model))
+    def _plain(self) -> ClosedFormInterpreter:
+        return ClosedFormInterpreter(Dynamics.of(self._model))
 
-    def reading_for(self, formulas: Sequence[Node]) -> ClosedReading:
+    def interpreter_for(self, formulas: Sequence[Node]) -> ClosedFormInterpreter:
         model = self._model
         seeds = [in_primitives(nodes.without_remarks(formula)) for formula in formulas]
         special = nodes.walk(*(seed for seed in seeds if seed.ops & (EXPONENTIALS | KINKED)))
@@ -222,10 +223,10 @@ class _Readings:
             return self._plain
         key = (differentiates, *own)
         if key not in self._recent:
-            if len(self._recent) == _KEPT_READINGS:
+            if len(self._recent) == _KEPT_INTERPRETERS:
                 del self._recent[next(iter(self._recent))]
             variables = model.parameters if differentiates else ()
             every_seed = [*dict.fromkeys(model.expressions()), *seeds]
             numbers = Scalars.seeded(model.ranges, variables, every_seed, model.as_written)
-            self._recent[key] = ClosedReading(Dynamics(model, numbers))
+            self._recent[key] = ClosedFormInterpreter(Dynamics(model, numbers))
         return self._recent[key]

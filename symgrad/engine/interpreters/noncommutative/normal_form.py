@@ -12,7 +12,7 @@ example proves the policy gradient theorem (Sutton, McAllester, Singh and Mansou
 >>> from symgrad.syntax.interval import BELOW_ONE
 >>> from symgrad.syntax.parser import formula_vocabulary, parse
 >>> error = parse("E(discounted(psi*Q, gamma)) - grad(J_gamma)", formula_vocabulary([], []))
->>> every_mdp = Words({"gamma": BELOW_ONE}, seeds=[])
+>>> every_mdp = NoncommutativeInterpreter({"gamma": BELOW_ONE}, seeds=[])
 >>> every_mdp.normal_form(every_mdp.lowering.lower(error, "i"))
 {}
 """
@@ -22,12 +22,18 @@ from functools import reduce
 
 from symgrad.algebra.field.elements import Element
 from symgrad.algebra.scalars import Scalars
+from symgrad.engine.interpreters.noncommutative.generators import (
+    ONES,
+    STATIONARY,
+    NormalForm,
+    Word,
+    word_key,
+)
+from symgrad.engine.interpreters.noncommutative.groups import without_means
+from symgrad.engine.interpreters.noncommutative.limits import Limit
+from symgrad.engine.interpreters.noncommutative.monomials import Monomial, NotCovered, collect
+from symgrad.engine.interpreters.noncommutative.vectors import Vectors
 from symgrad.engine.lowering import Lowered
-from symgrad.engine.readings.words.groups import without_means
-from symgrad.engine.readings.words.letters import ONES, STATIONARY, NormalForm, Word, word_key
-from symgrad.engine.readings.words.limits import Limit
-from symgrad.engine.readings.words.monomials import Monomial, NotCovered, collect
-from symgrad.engine.readings.words.vectors import Vectors
 from symgrad.engine.unfolding import needs_episodes, product_of
 from symgrad.syntax.interval import Ranges
 from symgrad.syntax.node import Node
@@ -36,7 +42,7 @@ from symgrad.syntax.operations import OVER_EPISODES
 _MOST_FACTORS = 6
 
 
-class Words:
+class NoncommutativeInterpreter:
     """With `starts_alive`, episodes are taken to start in a non-terminal state: d0·1 = 1.
 
     With `continuing`, none ends, and the chain is irreducible.
@@ -51,7 +57,7 @@ class Words:
     ) -> None:
         self.numbers = Scalars.seeded(ranges, (), seeds)
         self.vectors = Vectors(self.numbers, continuing)
-        self.lowering, self.gaps = self.vectors.lowering, self.vectors.gaps
+        self.lowering, self.resolvents = self.vectors.lowering, self.vectors.resolvents
         self.continuing, self._starts_alive = continuing, starts_alive
         self._forms: dict[Node, NormalForm] = {}
 
@@ -82,7 +88,9 @@ class Words:
         if atom.op == "partial":
             return self._form(self.vectors.slopes.of(operand, atom.name))
         if atom.op == "limit":
-            return Limit(self.numbers, self.gaps, atom).of(self._form(operand), self.continuing)
+            return Limit(self.numbers, self.resolvents, atom).of(
+                self._form(operand), self.continuing
+            )
         if atom.op == "E" and operand.open_ops & OVER_EPISODES:
             return self._form(without_means(atom, self.vectors.vanishes))
         if needs_episodes(operand):
@@ -95,12 +103,12 @@ class Words:
     def _headed(self, op: str, word: Word, value: Element) -> NormalForm:
         """One word of a vector, with d0 before it for an expectation and d for an average."""
         if self.continuing and word == (ONES,):
-            return {(): self.gaps.finite_part(value, 0)}
+            return {(): self.resolvents.finite_part(value, 0)}
         if op == "average":
-            return {((STATIONARY, *word),): self.gaps.finite_part(value, len(word) - 1)}
+            return {((STATIONARY, *word),): self.resolvents.finite_part(value, len(word) - 1)}
         first = self.numbers.zero
         if self._starts_alive and word == (ONES,):
-            first = self.gaps.replaced(value, {0: self.numbers.zero})
+            first = self.resolvents.replaced(value, {0: self.numbers.zero})
         return {(): first, (word,): value - first}
 
     def _product(self, left: NormalForm, right: NormalForm) -> NormalForm:
@@ -108,8 +116,8 @@ class Words:
         for (first, a), (second, b) in itertools.product(left.items(), right.items()):
             if first and second:
                 shift = sum(map(len, second))
-                a = self.gaps.replaced(
-                    a, {k: self.gaps.variable(k + shift) for k in range(sum(map(len, first)))}
+                a = self.resolvents.replaced(
+                    a, {k: self.resolvents.variable(k + shift) for k in range(sum(map(len, first)))}
                 )
             terms.append(self._in_order(first + second, a * b))
         return collect(terms)
@@ -123,17 +131,17 @@ class Words:
         if len(words) > _MOST_FACTORS:
             raise NotCovered(f"a product of more than {_MOST_FACTORS} expectations")
 
-        def gaps_in(order: tuple[int, ...]) -> list[tuple[int, int]]:
-            return [(k, gap) for k in reversed(order) for gap in range(len(words[k]))]
+        def positions_in(order: tuple[int, ...]) -> list[tuple[int, int]]:
+            return [(k, position) for k in reversed(order) for position in range(len(words[k]))]
 
         ordered = tuple(sorted(words, key=word_key))
-        before = gaps_in(tuple(range(len(words))))
+        before = positions_in(tuple(range(len(words))))
         copies = [
-            self.gaps.replaced(
+            self.resolvents.replaced(
                 value,
                 {
-                    before.index(place): self.gaps.variable(k)
-                    for k, place in enumerate(gaps_in(order))
+                    before.index(place): self.resolvents.variable(k)
+                    for k, place in enumerate(positions_in(order))
                 },
             )
             for order in itertools.permutations(range(len(words)))

@@ -7,9 +7,9 @@ from symgrad.algebra.failures import NeedsCases
 from symgrad.algebra.scalars import Scalars
 from symgrad.algebra.sign_sets import NON_ZERO, POSITIVE, Signs
 from symgrad.engine.batch_means import linear_in_means
+from symgrad.engine.interpreters.base import Step
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.engine.lowering import PI
-from symgrad.engine.readings.closed import ClosedReading
-from symgrad.engine.readings.reading import Step
 from symgrad.engine.unfolding import needs_episodes
 from symgrad.errors import InputError, Undecided
 from symgrad.mdp.recurrence import chain_of
@@ -28,15 +28,15 @@ _LOCAL = operations.LEAVES | operations.NUMERIC | {"R", "pi", "table"}
 class _Context(NamedTuple):
     """The context of a subformula: the model's interpreter, and the policy that draws episodes."""
 
-    reading: ClosedReading
+    interpreter: ClosedFormInterpreter
     policy: Policy
 
     def states(self) -> list[str]:
-        dynamics = self.reading.dynamics
+        dynamics = self.interpreter.dynamics
         return dynamics.reachable(self.policy, dynamics.start())
 
 
-def is_smooth(reading: ClosedReading, formula: Node) -> bool:
+def is_smooth(interpreter: ClosedFormInterpreter, formula: Node) -> bool:
     """True proves that a formula is defined and infinitely differentiable on the whole range.
 
     Every sum converges, so each solve is with an invertible matrix, and every divisor keeps
@@ -48,11 +48,11 @@ def is_smooth(reading: ClosedReading, formula: Node) -> bool:
     # Its callers take an inner product to be one of vectors.
     if "dot" in formula.ops and formula.ops & {"outer", "hessian"}:
         return False
-    index = reading.indices(formula)[0]
-    lowered = reading.lower(_with_one_term(formula, reading.model.parameters), index)
+    index = interpreter.indices(formula)[0]
+    lowered = interpreter.lower(_with_one_term(formula, interpreter.model.parameters), index)
     try:
         return all(
-            _RULES[part.op](_Context(reading, policy), part) for part, policy in _parts(lowered)
+            _RULES[part.op](_Context(interpreter, policy), part) for part, policy in _parts(lowered)
         )
     except (InputError, Undecided):
         return False
@@ -89,12 +89,12 @@ def _converges(context: _Context, weight: Node, policy: Policy) -> bool:
     # Two step-dependent weights may each converge while their product diverges.
     if not weight.ops <= _LOCAL or weight.ops & STEP_OPS:
         return False
-    context.reading.require_convergence(weight, policy, context.states())
+    context.interpreter.require_convergence(weight, policy, context.states())
     return True
 
 
 def _value(context: _Context, node: Node) -> bool:
-    return _converges(context, context.reading.model.discount, node.policy)
+    return _converges(context, context.interpreter.model.discount, node.policy)
 
 
 def _mean(_: _Context, node: Node) -> bool:
@@ -107,28 +107,29 @@ def _mean(_: _Context, node: Node) -> bool:
 
 def _average(context: _Context, node: Node) -> bool:
     """The recurrent classes are the same on the whole range, so the average does not jump."""
-    chain_of(context.reading.dynamics, node.policy)
+    chain_of(context.interpreter.dynamics, node.policy)
     return not needs_episodes(node.args[0])
 
 
 def _differential_value(context: _Context, node: Node) -> bool:
-    classes = chain_of(context.reading.dynamics, node.policy).classes
+    classes = chain_of(context.interpreter.dynamics, node.policy).classes
     return node.policy == context.policy and len(classes) == 1
 
 
 def _keeps_to(context: _Context, operand: Node, allowed: Signs) -> bool:
-    reading, model = context.reading, context.reading.model
+    interpreter, model = context.interpreter, context.interpreter.model
     if not operand.ops <= _LOCAL:
         return False
     if not operand.open_ops & STEP_OPS:
-        return reading.scalars.signs(reading.value(operand)) <= allowed
+        return interpreter.scalars.signs(interpreter.value(operand)) <= allowed
     is_policy = operand is PI or (operand.op == "positive" and operand.args[0] is PI)
     return all(
-        reading.scalars.signs(reading.local(operand, Step(state, action, outcome))) <= allowed
+        interpreter.scalars.signs(interpreter.local(operand, Step(state, action, outcome)))
+        <= allowed
         for state in context.states()
-        for action in reading.dynamics.choices(context.policy, state)
+        for action in interpreter.dynamics.choices(context.policy, state)
         if not (is_policy and _is_positive_alone(model.policy[state][action], model.ranges))
-        for outcome in reading.dynamics.outcomes(state, action)
+        for outcome in interpreter.dynamics.outcomes(state, action)
     )
 
 

@@ -14,9 +14,9 @@ import numpy as np
 from symgrad.algebra import ball_arrays
 from symgrad.algebra.ball_arrays import EVERY, ONE, ZERO, Array, Matrix, NotLinear, Symbols, total
 from symgrad.algebra.sparse import NoBounds
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
+from symgrad.engine.interpreters.layout import Layout, Steps
 from symgrad.engine.lowering import R
-from symgrad.engine.readings.closed import ClosedReading
-from symgrad.engine.readings.layout import Layout, Steps
 from symgrad.engine.unfolding import Product, needs_episodes, product_of, unfold
 from symgrad.runtime.caches import cached_property
 from symgrad.runtime.work import STEP, charge
@@ -29,16 +29,16 @@ from symgrad.syntax.operations import STEP_OPS
 from symgrad.syntax.rules import Rules
 
 
-def layout_for(closed: ClosedReading, formulas: Sequence[Node]) -> Layout:
+def layout_for(closed: ClosedFormInterpreter, formulas: Sequence[Node]) -> Layout:
     """Return the layout of the states that the formulas' policies can reach."""
     policies = dict.fromkeys([OWN_POLICY, *(node.policy for node in nodes.walk(*formulas))])
     return Layout(closed.dynamics, policies)
 
 
-class BoundsReading:
+class IntervalInterpreter:
     """Use it inside `ball_arrays.precision`. Any value may raise NoBounds."""
 
-    def __init__(self, closed: ClosedReading, layout: Layout, point: Point) -> None:
+    def __init__(self, closed: ClosedFormInterpreter, layout: Layout, point: Point) -> None:
         self.model, self.layout = closed.model, layout
         self.point, self.discount, self._closed = point, closed.lowering.discount, closed
         self._ranks = {name: rank for rank, name in enumerate(self.model.parameters)}
@@ -123,7 +123,7 @@ def _form(tree: Node) -> tuple[str, int, int]:
     """Return what trees must share for one use of a rule to serve them all."""
     if tree.op == "pow":
         return tree.op, 2, tree.exponent
-    return tree.op, len(tree.args), tree.share if tree.op == "softmax" else 0
+    return tree.op, len(tree.args), tree.component_index if tree.op == "softmax" else 0
 
 
 class _Known(IntEnum):
@@ -142,19 +142,19 @@ class _Local(NamedTuple):
 class _UnderPolicy:
     """Step quantities and their means, in episodes that one policy draws."""
 
-    def __init__(self, reading: BoundsReading, steps: Steps) -> None:
-        self.reading, self.steps = reading, steps
+    def __init__(self, interpreter: IntervalInterpreter, steps: Steps) -> None:
+        self.interpreter, self.steps = interpreter, steps
         self._locals: dict[Node, _Local] = {}
         self._means: dict[Product, Array] = {}
         self._matrices: dict[Node, Matrix] = {}
 
     @cached_property
     def _chances(self) -> Array:
-        return self.reading.column(self.steps.chances)
+        return self.interpreter.column(self.steps.chances)
 
     @cached_property
     def _probabilities(self) -> Array:
-        return self.reading.column([outcome.probability for outcome in self.steps.outcomes])
+        return self.interpreter.column([outcome.probability for outcome in self.steps.outcomes])
 
     @cached_property
     def _onward(self) -> Matrix:
@@ -162,7 +162,7 @@ class _UnderPolicy:
 
     def _matrix(self, weight: Node) -> Matrix:
         if weight not in self._matrices:
-            taken = self.reading.value(weight) * self._chances
+            taken = self.interpreter.value(weight) * self._chances
             entries = taken.at(self.steps.action_of_onward) * self._onward.entries
             self._matrices[weight] = Matrix(self.steps.from_states, entries)
         return self._matrices[weight]
@@ -194,7 +194,7 @@ class _UnderPolicy:
     def local(self, node: Node) -> _Local:
         """Return the values of a step quantity that does not look ahead."""
         if not node.open_ops & STEP_OPS:
-            return _Local(_Known.STATE, self.reading.value(node))
+            return _Local(_Known.STATE, self.interpreter.value(node))
         if node not in self._locals:
             self._locals[node] = _STEP_RULES[node.op](self, node)
         return self._locals[node]
@@ -218,31 +218,33 @@ class _UnderPolicy:
 
     def _reward(self, _: Node) -> _Local:
         rewards = [outcome.reward for outcome in self.steps.outcomes]
-        return _Local(_Known.OUTCOME, self.reading.column(rewards))
+        return _Local(_Known.OUTCOME, self.interpreter.column(rewards))
 
     def _own_chance(self, _: Node) -> _Local:
-        policy = self.reading.model.policy
+        policy = self.interpreter.model.policy
         chances = [policy[state][action] for state, action in self.steps.actions]
-        return _Local(_Known.ACTION, self.reading.column(chances))
+        return _Local(_Known.ACTION, self.interpreter.column(chances))
 
     def _table(self, node: Node) -> _Local:
-        table, steps = self.reading.model.functions[node.name], self.steps
+        table, steps = self.interpreter.model.functions[node.name], self.steps
         entries = [
             table.get((*steps.actions[action], outcome.to), nodes.ZERO)
             for action, outcome in zip(steps.action_of_outcome, steps.outcomes, strict=True)
         ]
-        return _Local(_Known.OUTCOME, self.reading.column(entries))
+        return _Local(_Known.OUTCOME, self.interpreter.column(entries))
 
     def _values_of(self, policy: Policy) -> Array:
-        whole_return = nodes.call("discounted", R, self.reading.discount)
-        return self.reading.under[policy].means((whole_return,))
+        whole_return = nodes.call("discounted", R, self.interpreter.discount)
+        return self.interpreter.under[policy].means((whole_return,))
 
     def _state_value(self, node: Node) -> _Local:
         return _Local(_Known.STATE, self._values_of(node.policy))
 
     def _action_value(self, node: Node) -> _Local:
         later = self._onward.times(self._values_of(node.policy))
-        found = self._given_action(R, ()) + self.reading.value(self.reading.discount) * later
+        found = (
+            self._given_action(R, ()) + self.interpreter.value(self.interpreter.discount) * later
+        )
         return _Local(_Known.ACTION, found)
 
 
@@ -251,7 +253,7 @@ def _refused(*_: object) -> NoReturn:
 
 
 def _softmax(node: Node, logits: Sequence[Array]) -> Array:
-    return logits[node.share].exp * total([logit.exp for logit in logits]).inverse
+    return logits[node.component_index].exp * total([logit.exp for logit in logits]).inverse
 
 
 _OF_ARRAYS: Rules[Callable[[Node, Sequence[Array]], Array]] = Rules(
@@ -274,19 +276,19 @@ _OF_ARRAYS: Rules[Callable[[Node, Sequence[Array]], Array]] = Rules(
 )
 
 
-def _of_values(reading: BoundsReading, node: Node) -> Array:
-    return _OF_ARRAYS[node.op](node, [reading.value(arg) for arg in node.args])
+def _of_values(interpreter: IntervalInterpreter, node: Node) -> Array:
+    return _OF_ARRAYS[node.op](node, [interpreter.value(arg) for arg in node.args])
 
 
-_VALUE_RULES: Rules[Callable[[BoundsReading, Node], Array]] = Rules(
+_VALUE_RULES: Rules[Callable[[IntervalInterpreter, Node], Array]] = Rules(
     "bounds",
     operations.LOWERED - STEP_OPS,
     {
-        **dict.fromkeys(operations.LEAVES, lambda reading, node: reading.column([node])),
+        **dict.fromkeys(operations.LEAVES, lambda interpreter, node: interpreter.column([node])),
         **dict.fromkeys(operations.NUMERIC & operations.LOWERED, _of_values),
-        "E": BoundsReading._expectation,
+        "E": IntervalInterpreter._expectation,
         **dict.fromkeys(["entry", "average", "limit", "slope", "solution"], _refused),
-        "partial": lambda reading, node: reading.value(node.args[0]).diff(node.name),
+        "partial": lambda interpreter, node: interpreter.value(node.args[0]).diff(node.name),
     },
 )
 

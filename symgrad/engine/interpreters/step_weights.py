@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from symgrad.algebra.field.elements import Element
 from symgrad.algebra.scalars import Scalars
 from symgrad.algebra.sign_sets import NON_NEGATIVE, NON_POSITIVE
-from symgrad.engine.readings.reading import Reading, Step
+from symgrad.engine.interpreters.base import Interpreter, Step
 from symgrad.engine.unfolding import Product, needs_episodes, product_of, reads_other_steps, unfold
 from symgrad.errors import InputError, listing
 from symgrad.mdp.convergence import Convergence, Matrix, convergence
@@ -23,9 +23,9 @@ from symgrad.syntax.pretty import brief
 
 
 class StepWeights:
-    def __init__(self, reading: Reading[Element]) -> None:
-        self._reading, self._dynamics = reading, reading.dynamics
-        self._numbers: Scalars = reading.dynamics.numbers
+    def __init__(self, interpreter: Interpreter[Element]) -> None:
+        self._interpreter, self._dynamics = interpreter, interpreter.dynamics
+        self._numbers: Scalars = interpreter.dynamics.numbers
         self._convergent: dict[tuple[Node, Policy], set[str]] = {}
 
     def require_convergence(self, weight: Node, policy: Policy, roots: Iterable[str]) -> None:
@@ -42,7 +42,7 @@ class StepWeights:
         proved.update(states)
 
     def mean_of_coupled_sums(self, expectation: Node) -> Element:
-        numbers, policy, start = self._numbers, expectation.policy, self._reading.start()
+        numbers, policy, start = self._numbers, expectation.policy, self._interpreter.start()
         first = product_of(expectation.args[0])
         unknowns = [(first, state) for state in start]
         names = {unknown: str(rank) for rank, unknown in enumerate(unknowns)}
@@ -61,7 +61,9 @@ class StepWeights:
                             row.get(names[later, to], numbers.zero) + chance * entry
                         )
                 elif later:
-                    constants[name] += chance * value * self._reading.means(later, policy, [to])[to]
+                    constants[name] += (
+                        chance * value * self._interpreter.means(later, policy, [to])[to]
+                    )
                 else:
                     constants[name] += chance * value
         found, block = convergence(numbers, sizes)
@@ -71,7 +73,7 @@ class StepWeights:
             sums = (part for part in nodes.walk(*first) if part.op == "discounted")
             weight = next(part.args[1] for part in sums if reads_other_steps(part.args[1]))
             raise self._refusal(weight, policy, states, certain=False)
-        solved = self._reading.solve(weights, constants)
+        solved = self._interpreter.solve(weights, constants)
         return numbers.dot([(chance, solved[names[first, s]]) for s, chance in start.items()])
 
     def _terms(
@@ -84,7 +86,7 @@ class StepWeights:
                 move = evaluate(chance) * evaluate(outcome.probability)
                 for later, now in unfold(product).items():
                     if not later or outcome.to in self._dynamics.model.transitions:
-                        value = self._reading.local(now, Step(state, action, outcome))
+                        value = self._interpreter.local(now, Step(state, action, outcome))
                         yield move, value, later, outcome.to
 
     def _sizes(
@@ -98,7 +100,7 @@ class StepWeights:
                 for outcome in dynamics.outcomes(state, action):
                     if outcome.to not in sizes:
                         continue
-                    value = self._reading.local(weight, Step(state, action, outcome))
+                    value = self._interpreter.local(weight, Step(state, action, outcome))
                     signs = numbers.signs(value)
                     if signs <= NON_NEGATIVE or signs <= NON_POSITIVE:
                         size = -value if -1 in signs else value

@@ -2,7 +2,8 @@
 
 >>> from symgrad import example
 >>> point = {"theta1": nodes.ZERO, "theta2": nodes.ZERO, "gamma": nodes.ONE}
->>> low, high = spans_at(ClosedReading.of(example("figure1")._model), Node("J"), point)[None]
+>>> closed = ClosedFormInterpreter.of(example("figure1")._model)
+>>> low, high = spans_at(closed, Node("J"), point)[None]
 >>> low <= Fraction(1, 4) <= high < low + Fraction(1, 10**9)
 True
 """
@@ -14,8 +15,8 @@ from fractions import Fraction
 from symgrad.algebra import ball_arrays
 from symgrad.algebra.ball_arrays import EVERY, NotLinear, Span
 from symgrad.algebra.sparse import NoBounds
-from symgrad.engine.readings.bounds import BoundsReading, layout_for
-from symgrad.engine.readings.closed import ClosedReading
+from symgrad.engine.interpreters.bounds import IntervalInterpreter, layout_for
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.errors import InputError
 from symgrad.syntax import node as nodes
 from symgrad.syntax.interval import Point
@@ -28,7 +29,7 @@ _DIGITS = 15
 
 
 def spans_at(
-    closed: ClosedReading, formula: Node, point: Point, minus: Node = nodes.ZERO
+    closed: ClosedFormInterpreter, formula: Node, point: Point, minus: Node = nodes.ZERO
 ) -> dict[str | None, Span]:
     """Return bounds on `formula` less `minus`, for each index of the larger shape."""
     try:
@@ -41,7 +42,9 @@ def spans_at(
     shape = max(shapes.of(formula), shapes.of(minus))
 
     def entry(*index: str) -> ball_arrays.Array:
-        return reading.read(shapes.entry(formula, index)) - reading.read(shapes.entry(minus, index))
+        return interpreter.read(shapes.entry(formula, index)) - interpreter.read(
+            shapes.entry(minus, index)
+        )
 
     def along(*row: str) -> list[Span]:
         try:
@@ -52,7 +55,7 @@ def spans_at(
 
     try:
         with ball_arrays.precision():
-            reading = BoundsReading(closed, layout, point)
+            interpreter = IntervalInterpreter(closed, layout, point)
             if shape is Shape.SCALAR:
                 return {None: ball_arrays.span(entry())}
             rows = itertools.product(names, repeat=shape - 1)

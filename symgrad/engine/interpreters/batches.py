@@ -12,8 +12,15 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from symgrad.engine.batch_means import has_means, separated
-from symgrad.engine.readings.episodes import Batch, DrawnGroup, Episode, Pool, pools, require_few
-from symgrad.engine.readings.reading import Reading, policy_slopes
+from symgrad.engine.interpreters.base import Interpreter, policy_slopes
+from symgrad.engine.interpreters.episodes import (
+    Batch,
+    DrawnGroup,
+    Episode,
+    Pool,
+    pools,
+    require_few,
+)
 from symgrad.runtime.work import progress
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import Node, Sampling
@@ -36,8 +43,8 @@ class _Kind:
 class _Listing:
     """A cache of enumerated episodes and sums, which a vector's components reuse."""
 
-    def __init__(self, reading: Reading[Number]) -> None:
-        self._reading, self._alone = reading, Batch(reading, Counter(), Counter()).first
+    def __init__(self, interpreter: Interpreter[Number]) -> None:
+        self._interpreter, self._alone = interpreter, Batch(interpreter, Counter(), Counter()).first
         self._pools: dict[Sampling, list[Pool]] = {}
         self._kinds: dict[tuple[Node, Sampling], list[_Kind]] = {}
         self._totals: dict[tuple[Node, _Kind], Number] = {}
@@ -45,7 +52,7 @@ class _Listing:
 
     def pools(self, sampling: Sampling) -> list[Pool]:
         if sampling not in self._pools:
-            self._pools[sampling] = pools(self._reading, sampling)
+            self._pools[sampling] = pools(self._interpreter, sampling)
         return self._pools[sampling]
 
     def kinds(self, factor: Node, sampling: Sampling) -> list[_Kind]:
@@ -64,7 +71,9 @@ class _Listing:
             if (own, kind) not in self._totals:
                 self._totals[own, kind] = self._sum(own, kind.episodes)
             return self._totals[own, kind]
-        states = (s for slope in slopes for s in self._reading.dynamics.states_using(slope.name))
+        states = (
+            s for slope in slopes for s in self._interpreter.dynamics.states_using(slope.name)
+        )
         moving = list(dict.fromkeys(e for state in states for e in self._visiting(kind, state)))
         if 2 * len(moving) > len(kind.episodes) or not _is_defined_alike(own, slopes):
             return self._sum(own, kind.episodes)
@@ -73,7 +82,7 @@ class _Listing:
 
     def _sum(self, own: Node, episodes: list[Episode]) -> Number:
         pairs = [(episode.probability, self._alone.at(own, episode, 0)) for episode in episodes]
-        return self._reading.numbers.dot(pairs)
+        return self._interpreter.numbers.dot(pairs)
 
     def _visiting(self, kind: _Kind, state: str) -> list[Episode]:
         if kind not in self._visitors:
@@ -84,14 +93,14 @@ class _Listing:
         return self._visitors[kind].get(state, [])
 
     def _weighted_kinds(self, factor: Node, sampling: Sampling) -> Iterator[_Kind]:
-        reading, every_pool = self._reading, self.pools(sampling)
+        interpreter, every_pool = self._interpreter, self.pools(sampling)
         size = (sampling.group or 1) if has_means(factor) else 1
         prompts = (sampling.prompts or 1) if "batch_mean" in factor.open_ops else 1
         firsts = [self._classes(factor, pool, of_the_first=True) for pool in every_pool]
         coarse = [self._classes(factor, pool, of_the_first=False) for pool in every_pool]
-        others = [[_stand_in(reading, alike) for alike in classes] for classes in coarse]
+        others = [[_stand_in(interpreter, alike) for alike in classes] for classes in coarse]
         _check_size(firsts, others, size, prompts)
-        one = reading.numbers.one
+        one = interpreter.numbers.one
         groups = [
             DrawnGroup(members, pool.probability * chance)
             for pool, options in zip(every_pool, others, strict=True)
@@ -108,12 +117,12 @@ class _Listing:
             for members, chances in _groups(options, size, pool.probability):
                 for rest, rest_chance in rests:
                     # Its means are the same whichever member comes first.
-                    group = Batch(reading, members, rest).first
+                    group = Batch(interpreter, members, rest).first
                     for option, chance in chances.items():
                         for first in stood_for[option]:
                             terms[first].append((rest_chance * chance, group.at(factor, first, 0)))
             for alike in classes:
-                yield _Kind(alike, reading.numbers.dot(terms[alike[0]]))
+                yield _Kind(alike, interpreter.numbers.dot(terms[alike[0]]))
 
     def _classes(self, factor: Node, pool: Pool, of_the_first: bool) -> list[list[Episode]]:
         """Group the pool's episodes by what the factor uses of a batch's first, or others."""
@@ -129,15 +138,15 @@ class _Listing:
         return list(classes.values())
 
 
-def mean_over_episodes(reading: Reading[Number], expectation: Node) -> Number:
+def mean_over_episodes(interpreter: Interpreter[Number], expectation: Node) -> Number:
     """The mean of a step quantity at step 0 of the first episode of a batch."""
-    listing = reading.computed.get(_Listing, lambda: _Listing(reading))
+    listing = interpreter.computed.get(_Listing, lambda: _Listing(interpreter))
     pairs = [
         (listing.total(own, kind), kind.weight)
         for own, factor in separated(expectation.args[0])
         for kind in listing.kinds(factor, expectation.sampling)
     ]
-    return reading.numbers.dot(pairs)
+    return interpreter.numbers.dot(pairs)
 
 
 def _is_defined_alike(own: Node, slopes: list[Node]) -> bool:
@@ -151,9 +160,9 @@ def _is_defined_alike(own: Node, slopes: list[Node]) -> bool:
     return True
 
 
-def _stand_in(reading: Reading[Number], alike: list[Episode]) -> Episode:
+def _stand_in(interpreter: Interpreter[Number], alike: list[Episode]) -> Episode:
     """One representative episode for a class, with the probability of the whole class."""
-    chance = reading.numbers.sum([episode.probability for episode in alike])
+    chance = interpreter.numbers.sum([episode.probability for episode in alike])
     return Episode(alike[0].steps, chance, alike[0].values)
 
 

@@ -1,4 +1,4 @@
-"""A home is the model that a user's value belongs to, with the user's own SymPy symbols."""
+"""The model that owns a user's value, with the user's own SymPy symbols."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from symgrad.syntax.node import Node
 
 
 @dataclass(frozen=True)
-class Home:
+class OwningModel:
     model: Model
     # SymPy tells symbols apart by their assumptions, so results must use the user's own.
     symbols: dict[str, Any] = field(default_factory=dict, compare=False)
@@ -24,22 +24,24 @@ class Home:
 
         return to_sympy(node, self.symbols)
 
-    def on(self, model: Model) -> "Home":
-        return Home(model, self.symbols)
+    def on(self, model: Model) -> "OwningModel":
+        return OwningModel(model, self.symbols)
 
 
-def common_home(homes: Sequence[Home]) -> Home:
-    """A home with no states, and each symbol on the range that all who leave it free allow."""
+def common_owner(owners: Sequence[OwningModel]) -> OwningModel:
+    """An owner with no states, and each symbol on the range that all who leave it free allow."""
     ranges: Ranges = {}
-    for name, span in (item for home in homes for item in home.model.ranges.items()):
+    for name, span in (item for owner in owners for item in owner.model.ranges.items()):
         shared = ranges.get(name, UNIT if name == "gamma" else REALS)
         both = shared if span.point else line.intersect(shared, span)
         if both is None:
             raise InputError(f"these values come from models that share no value of {name}")
         ranges[name] = both
-    parameters = dict.fromkeys(name for home in homes for name in home.model.parameters)
+    parameters = dict.fromkeys(name for owner in owners for name in owner.model.parameters)
     model = blank_model({**ranges, "gamma": ranges.get("gamma", UNIT)}, tuple(parameters))
-    return Home(model, {name: symbol for home in homes for name, symbol in home.symbols.items()})
+    return OwningModel(
+        model, {name: symbol for owner in owners for name, symbol in owner.symbols.items()}
+    )
 
 
 def moved(closed: Node, source: Model, target: Model) -> Node:

@@ -36,7 +36,9 @@ def least_norm(numbers: Scalars, entries: Sequence[Element], size: int) -> _Vect
         return _by_blocks(numbers, entries, size)
     except _OnlyAtThePoint:
         numbers.on_kink = True
-        return _by_blocks(numbers, [numbers.adopt(numbers.settle(x)) for x in entries], size)
+        return _by_blocks(
+            numbers, [numbers.adopt(numbers.substitute_fixed(x)) for x in entries], size
+        )
 
 
 def _by_blocks(numbers: Scalars, entries: Sequence[Element], size: int) -> _Vector:

@@ -13,10 +13,10 @@ from symgrad.algebra.field.elements import Element
 from symgrad.algebra.scalars import Scalars
 from symgrad.algebra.tape import Gradient, NotSmooth, Tape, Taped
 from symgrad.engine.derivatives import chain_rule
+from symgrad.engine.interpreters.base import Interpreter, NeedsClosedForms, Step
+from symgrad.engine.interpreters.batches import mean_over_episodes
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.engine.lowering import Lowered
-from symgrad.engine.readings.batches import mean_over_episodes
-from symgrad.engine.readings.closed import ClosedReading
-from symgrad.engine.readings.reading import NeedsClosedForms, Reading, Step
 from symgrad.engine.unfolding import has_coupled_sums
 from symgrad.errors import InputError, Undecided
 from symgrad.mdp.dynamics import Dynamics
@@ -27,23 +27,27 @@ from symgrad.syntax.node import Node, Policy
 from symgrad.syntax.operations import KINKED, LEAVES, NUMERIC
 
 
-def on_numbers(reading: ClosedReading, formulas: Sequence[Node]) -> ClosedReading:
+def on_numbers(
+    interpreter: ClosedFormInterpreter, formulas: Sequence[Node]
+) -> ClosedFormInterpreter:
     """Return an interpreter that agrees with this one at the fixed parameters, and only there.
 
     It serves to evaluate and to compare. A claim about a neighbourhood needs the one given.
     """
-    if not reading.scalars.fixed:
-        return reading
-    numbers = reading.computed.get(NumbersReading, lambda: NumbersReading(reading, formulas))
-    return numbers if numbers.keeps_every_move(formulas) else reading
+    if not interpreter.scalars.fixed:
+        return interpreter
+    numbers = interpreter.computed.get(
+        NumericInterpreter, lambda: NumericInterpreter(interpreter, formulas)
+    )
+    return numbers if numbers.keeps_every_move(formulas) else interpreter
 
 
-class NumbersReading(ClosedReading):
-    def __init__(self, closed: ClosedReading, formulas: Sequence[Node]) -> None:
+class NumericInterpreter(ClosedFormInterpreter):
+    def __init__(self, closed: ClosedFormInterpreter, formulas: Sequence[Node]) -> None:
         model = closed.model
         seeds = [*dict.fromkeys(model.expressions()), *map(nodes.without_remarks, formulas)]
         super().__init__(Dynamics(model, Scalars.seeded(model.ranges, (), seeds, model.as_written)))
-        self._closed, self._taped = closed, _TapedReading(self)
+        self._closed, self._taped = closed, _TapeInterpreter(self)
         self._gradients: dict[Node, Gradient | None] = {}
         self._kept: dict[str | None, bool] = {}
 
@@ -98,8 +102,8 @@ class NumbersReading(ClosedReading):
             return self.scalars.adopt(self._closed.local(node, step))
 
 
-class _TapedReading(Reading[Taped]):
-    def __init__(self, numbers: NumbersReading) -> None:
+class _TapeInterpreter(Interpreter[Taped]):
+    def __init__(self, numbers: NumericInterpreter) -> None:
         self._plain, self._tape = numbers, Tape(numbers.scalars, numbers.model.fixed_parameters)
         super().__init__(numbers.dynamics, self._tape)
 

@@ -15,8 +15,8 @@ from collections.abc import Iterable
 from typing import Generic, Protocol, TypeVar
 
 from symgrad.algebra.solve.components import transposed
+from symgrad.engine.interpreters.arithmetic import Number, Numbers
 from symgrad.engine.lowering import R
-from symgrad.engine.readings.arithmetic import Number, Numbers
 from symgrad.engine.unfolding import Product
 from symgrad.errors import InputError, listing
 from symgrad.mdp.dynamics import Dynamics
@@ -42,20 +42,20 @@ class Solver(Protocol[T]):
 
 
 class LongRun(Generic[T]):
-    def __init__(self, reading: Solver[T], policy: Policy) -> None:
-        self._reading, self._numbers, self._policy = reading, reading.numbers, policy
-        self._chain = chain_of(reading.dynamics, policy)
+    def __init__(self, interpreter: Solver[T], policy: Policy) -> None:
+        self._interpreter, self._numbers, self._policy = interpreter, interpreter.numbers, policy
+        self._chain = chain_of(interpreter.dynamics, policy)
         self._differential: dict[str, T] = {}
         # The stationary probability of each recurrent state. That of a transient state is 0.
         self.stationary = self._stationary()
 
     def average(self, product: Product) -> T:
         # It must have a value in the transient states too.
-        return self._weighted(self._reading.means(product, self._policy, self._chain.states))
+        return self._weighted(self._interpreter.means(product, self._policy, self._chain.states))
 
     def differential_value(self, state: str) -> T:
         if state not in self._differential:
-            chain = chain_of(self._reading.dynamics, self._policy, [state])
+            chain = chain_of(self._interpreter.dynamics, self._policy, [state])
             self._differential.update(self._differential_values(chain))
         return self._differential[state]
 
@@ -65,7 +65,7 @@ class LongRun(Generic[T]):
         )
 
     def _moves_among(self, states: list[str], targets: Iterable[str]) -> dict[str, dict[str, T]]:
-        kept, rows = set(targets), self._reading.matrix(ONE, self._policy, states)
+        kept, rows = set(targets), self._interpreter.matrix(ONE, self._policy, states)
         return {s: {to: x for to, x in row.items() if to in kept} for s, row in rows.items()}
 
     def _stationary(self) -> dict[str, T]:
@@ -73,10 +73,10 @@ class LongRun(Generic[T]):
         for members, chance in zip(self._chain.classes, self._class_chances(), strict=True):
             # The visits to each state between two visits to the first.
             source = dict.fromkeys(members, numbers.zero) | {members[0]: numbers.one}
-            visits = self._reading.solve(
+            visits = self._interpreter.solve(
                 transposed(self._moves_among(members, members[1:])), source
             )
-            scale = chance * self._reading.reciprocal(numbers.sum(list(visits.values())))
+            scale = chance * self._interpreter.reciprocal(numbers.sum(list(visits.values())))
             found.update({state: visits[state] * scale for state in members})
         return found
 
@@ -88,16 +88,18 @@ class LongRun(Generic[T]):
         recurrent = {state for members in classes for state in members}
         moves = self._moves_among([state for state in states if state not in recurrent], states)
         moves.update({state: {} for state in states if state in recurrent})
-        source = dict.fromkeys(states, numbers.zero) | self._reading.start()
-        arrivals = self._reading.solve(transposed(moves), source)
+        source = dict.fromkeys(states, numbers.zero) | self._interpreter.start()
+        arrivals = self._interpreter.solve(transposed(moves), source)
         return [numbers.sum([arrivals[state] for state in members]) for members in classes]
 
     def _differential_values(self, chain: Chain) -> dict[str, T]:
         states, classes = require_one_class(chain)
-        rewards = self._reading.means((R,), self._policy, states)
+        rewards = self._interpreter.means((R,), self._policy, states)
         gain, anchor = self._weighted(rewards), classes[0][0]
         moves = self._moves_among(states, (state for state in states if state != anchor))
-        relative = self._reading.solve(moves, {state: rewards[state] - gain for state in states})
+        relative = self._interpreter.solve(
+            moves, {state: rewards[state] - gain for state in states}
+        )
         offset = self._weighted(relative)
         return {state: value - offset for state, value in relative.items()}
 

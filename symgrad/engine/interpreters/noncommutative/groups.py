@@ -7,7 +7,7 @@ episode's start, the rest is independent of it. If it shares no prompt, it is so
 from collections.abc import Callable
 
 from symgrad.engine.batch_means import fractions_of, linear_in_means
-from symgrad.engine.readings.words.monomials import NotCovered
+from symgrad.engine.interpreters.noncommutative.monomials import NotCovered
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import Node, Policy, Sampling
 

@@ -2,19 +2,19 @@
 
 from symgrad.algebra.field import polynomials
 from symgrad.algebra.field.elements import Element
-from symgrad.engine.lowering import PI, R
-from symgrad.engine.readings.words.letters import (
+from symgrad.engine.interpreters.noncommutative.generators import (
     CHANGE_OF_MEASURE,
     CLOSE,
     ONES,
     OPEN,
     STATIONARY,
-    Letter,
+    MatrixGenerator,
     NormalForm,
     word_key,
 )
-from symgrad.engine.readings.words.monomials import Monomial, base_of
-from symgrad.engine.readings.words.normal_form import Words
+from symgrad.engine.interpreters.noncommutative.monomials import Monomial, base_of
+from symgrad.engine.interpreters.noncommutative.normal_form import NoncommutativeInterpreter
+from symgrad.engine.lowering import PI, R
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import Node
 from symgrad.syntax.operations import GUARDED, MODEL_OPS
@@ -24,21 +24,24 @@ from symgrad.syntax.text import split_sign
 _MOST_LEMMAS = 10
 
 
-def lemmas(words: Words) -> list[tuple[Node, Node]]:
+def lemmas(interpreter: NoncommutativeInterpreter) -> list[tuple[Node, Node]]:
     """The steps on the way to a normal form, as far as they are short enough to help."""
-    if words.continuing:
+    if interpreter.continuing:
         # Its sums of weight 1 are formal, and no equations by themselves.
         return []
     found = [
         (nodes.rewrite(left, _as_written), nodes.rewrite(right, _as_written))
-        for left, right in words.vectors.slopes.taken.items()
+        for left, right in interpreter.vectors.slopes.taken.items()
     ]
-    for product, vector in words.vectors.solved.items():
+    for product, vector in interpreter.vectors.solved.items():
         quantity = nodes.rewrite(nodes.mul(*product), _as_written)
         if quantity is not nodes.ZERO and not any(scalars for scalars, _ in vector):
             form: NormalForm = {(word,): value for (_, word), value in vector.items()}
             found.append(
-                (nodes.call("from_state", quantity), matrix_notation(words, form, from_start=False))
+                (
+                    nodes.call("from_state", quantity),
+                    matrix_notation(interpreter, form, from_start=False),
+                )
             )
     return [
         (left, right)
@@ -74,80 +77,99 @@ def _as_written(node: Node) -> Node:
     return Node(node.op, node.args) if node.op in GUARDED else node
 
 
-def matrix_notation(words: Words, form: NormalForm, from_start: bool = True) -> Node:
+def matrix_notation(
+    interpreter: NoncommutativeInterpreter, form: NormalForm, from_start: bool = True
+) -> Node:
     terms = []
     for key in sorted(form, key=lambda product: [word_key(word) for word in product]):
-        letters = [letter for word in key for letter in word]
-        second = {len(letters) - 1 - k for k, letter in enumerate(letters) if letter == CLOSE}
-        parts = _with_poles_apart(words, form[key], len(letters))
-        for scale, gaps in (term for part in parts for term in _separated(words, part, second)):
+        generators = [generator for word in key for generator in word]
+        second = {
+            len(generators) - 1 - k for k, generator in enumerate(generators) if generator == CLOSE
+        }
+        parts = _with_poles_apart(interpreter, form[key], len(generators))
+        for scale, matrices in (
+            term for part in parts for term in _separated(interpreter, part, second)
+        ):
             factors = []
-            for position, letter in enumerate(letters):
-                is_first = position == 0 or letters[position - 1].kind == "v"
-                if from_start and is_first and letter != STATIONARY:
+            for place, generator in enumerate(generators):
+                is_first = place == 0 or generators[place - 1].kind == "v"
+                if from_start and is_first and generator != STATIONARY:
                     factors.append(nodes.label("d₀"))
-                factors += [*gaps.get(len(letters) - 1 - position, ()), _letter(letter)]
+                factors += [*matrices.get(len(generators) - 1 - place, ()), _generator(generator)]
             negative, magnitude = split_sign(scale)
             term = nodes.mul(magnitude, *factors)
             terms.append(nodes.neg(term) if negative else term)
     return nodes.add(*terms)
 
 
-def _with_poles_apart(words: Words, value: Element, gaps: int) -> list[Element]:
+def _with_poles_apart(
+    interpreter: NoncommutativeInterpreter, value: Element, length: int
+) -> list[Element]:
     """Split the value so that the deviation matrix is alone at its position in each term."""
     parts = [value]
-    for gap in range(gaps if words.continuing else 0):
-        split = [words.gaps.at_one(part, gap) for part in parts]
+    for position in range(length if interpreter.continuing else 0):
+        split = [interpreter.resolvents.at_one(part, position) for part in parts]
         parts = [term for poles, rest in split for term in (rest, *poles) if term]
     return parts
 
 
 def _separated(
-    words: Words, value: Element, second: set[int]
+    interpreter: NoncommutativeInterpreter, value: Element, second: set[int]
 ) -> list[tuple[Node, dict[int, list[Node]]]]:
     """Expand a function of the x_k into terms: a coefficient, and the matrices at each position.
 
     The positions in `second` hold functions of the second policy's matrix.
     """
     field = value.field
-    resolvents: dict[int, list[Node]] = {}
+    inverses: dict[int, list[Node]] = {}
     scale = field.one
     for poly, power in value.bottom_factors():
         constant = field.element(poly)
-        if (found := words.gaps.resolvent(poly)) is not None:
-            gap, constant, weight = found
+        if (found := interpreter.resolvents.resolvent(poly)) is not None:
+            position, constant, weight = found
             resolvent = Node("resolvent", [weight.node()])
-            if gap in second:
+            if position in second:
                 ratio = nodes.mul(weight.node(), _monomial(CHANGE_OF_MEASURE))
                 resolvent = Node("letter", [ratio], "N")
-            elif words.continuing and weight.rational == 1:
+            elif interpreter.continuing and weight.rational == 1:
                 resolvent = nodes.label("H")
-            resolvents.setdefault(gap, []).append(nodes.power(resolvent, power))
+            inverses.setdefault(position, []).append(nodes.power(resolvent, power))
         scale *= constant**-power
-    terms = [(value.top, resolvents)]
-    for index, gap in words.gaps.numbers.items():
+    terms = [(value.top, inverses)]
+    for index, position in interpreter.resolvents.numbers.items():
         terms = [
-            (coefficient, {**gaps, gap: [*_power_of_p(degree, gap in second), *gaps.get(gap, [])]})
-            for poly, gaps in terms
+            (
+                coefficient,
+                {
+                    **matrices,
+                    position: [
+                        *_power_of_p(degree, position in second),
+                        *matrices.get(position, []),
+                    ],
+                },
+            )
+            for poly, matrices in terms
             for degree, coefficient in enumerate(polynomials.coefficients_in(poly, index))
             if coefficient
         ]
-    return [((field.element(poly) * scale).node(), gaps) for poly, gaps in terms]
+    return [((field.element(poly) * scale).node(), matrices) for poly, matrices in terms]
 
 
 def _power_of_p(degree: int, of_the_second: bool) -> list[Node]:
-    matrix = _letter(Letter("M", CHANGE_OF_MEASURE)) if of_the_second else nodes.label("P")
+    matrix = (
+        _generator(MatrixGenerator("M", CHANGE_OF_MEASURE)) if of_the_second else nodes.label("P")
+    )
     return [nodes.power(matrix, degree)] if degree else []
 
 
-def _letter(letter: Letter) -> Node:
-    if letter in (OPEN, CLOSE):
+def _generator(generator: MatrixGenerator) -> Node:
+    if generator in (OPEN, CLOSE):
         return nodes.ONE
-    if letter == STATIONARY:
+    if generator == STATIONARY:
         return nodes.label("d")
-    if letter in (ONES, Letter("v", ((R, 1),))):
-        return nodes.label("𝟙" if letter == ONES else "r")
-    return Node("letter", [_monomial(letter.monomial)], letter.kind)
+    if generator in (ONES, MatrixGenerator("v", ((R, 1),))):
+        return nodes.label("𝟙" if generator == ONES else "r")
+    return Node("letter", [_monomial(generator.monomial)], generator.kind)
 
 
 def _monomial(monomial: Monomial) -> Node:

@@ -186,7 +186,7 @@ def _refuse(_: Polynomials, node: Node, *__: object) -> NoReturn:
 
 # For arguments that are not all constants.
 _NUMERIC_RULES: Rules[Callable[[Polynomials, Node, list[Polynomial]], Polynomial]] = Rules(
-    "functions in words",
+    "functions on every MDP",
     operations.NUMERIC & operations.LOWERED,
     {
         **dict.fromkeys([*operations.EXPONENTIALS, "sqrt", "divide_or_zero"], _refuse),
@@ -204,7 +204,7 @@ _NUMERIC_RULES: Rules[Callable[[Polynomials, Node, list[Polynomial]], Polynomial
     },
 )
 _RULES: Rules[Callable[[Polynomials, Node], Polynomial]] = Rules(
-    "words",
+    "every MDP",
     operations.LOWERED - operations.LEAVES - operations.OVER_TIME - operations.OVER_EPISODES,
     {
         **dict.fromkeys(operations.NUMERIC, Polynomials._numeric),

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from symgrad.algebra.field import polynomials
 from symgrad.algebra.jets import Derivative, Jet, Jets, NotRational
 from symgrad.algebra.signs import witness
+from symgrad.engine.interpreters.base import Interpreter, Step
+from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.engine.lowering import Lowered
-from symgrad.engine.readings.closed import ClosedReading
-from symgrad.engine.readings.reading import Reading, Step
 from symgrad.syntax import node as nodes
 from symgrad.syntax.definitions import in_primitives
 from symgrad.syntax.interval import Point, Ranges
@@ -19,14 +19,14 @@ _MOST_DERIVATIVES = 8
 _RANDOM_POINTS = 30
 
 
-def simple_points(reading: ClosedReading) -> list[Point]:
+def simple_points(interpreter: ClosedFormInterpreter) -> list[Point]:
     """The centre of the ranges, and a point with no symmetry. Both make sigmoids rational."""
-    return list(_simplest(reading.model.ranges, _in_exponents(reading)))
+    return list(_simplest(interpreter.model.ranges, _in_exponents(interpreter)))
 
 
-def varied_points(reading: ClosedReading) -> Iterator[Point]:
+def varied_points(interpreter: ClosedFormInterpreter) -> Iterator[Point]:
     """The simple points, and then seeded random ones that are ever less simple. No repeats."""
-    ranges, exponential = reading.model.ranges, _in_exponents(reading)
+    ranges, exponential = interpreter.model.ranges, _in_exponents(interpreter)
     seen = []
     for point in _simplest(ranges, exponential):
         seen.append(point)
@@ -39,13 +39,15 @@ def varied_points(reading: ClosedReading) -> Iterator[Point]:
             yield point
 
 
-def _in_exponents(reading: ClosedReading) -> set[str]:
-    if not reading.scalars.has_read_seeds:
-        trees = (in_primitives(tree) for tree in set(reading.model.expressions()))
+def _in_exponents(interpreter: ClosedFormInterpreter) -> set[str]:
+    if not interpreter.scalars.has_read_seeds:
+        trees = (in_primitives(tree) for tree in set(interpreter.model.expressions()))
         exponentials = (node for node in nodes.walk(*trees) if node.op in EXPONENTIALS)
         return set(nodes.names_in("symbol", *exponentials))
-    generators = reading.scalars.field.generators
-    return {name for g in generators if g.exponent is not None or g.shares for name in g.symbols}
+    generators = interpreter.scalars.field.generators
+    return {
+        name for g in generators if g.exponent is not None or g.softmax_group for name in g.symbols
+    }
 
 
 def _options(ranges: Ranges, exponential: set[str]) -> dict[str, list[Node]]:
@@ -68,13 +70,13 @@ def _simplest(ranges: Ranges, exponential: set[str]) -> Iterator[Point]:
 
 
 def values_at(
-    reading: ClosedReading, lowered: Sequence[Lowered], point: Point
+    interpreter: ClosedFormInterpreter, lowered: Sequence[Lowered], point: Point
 ) -> list[Node] | None:
     """The values of smooth formulas at the point, or None if one is not rational."""
     derivatives = {derivative for node in lowered for derivative in _derivatives(node, {})}
     if len(derivatives) > _MOST_DERIVATIVES:
         return None
-    at_point = _PointReading(reading, Jets(reading.model.ranges, point, derivatives))
+    at_point = _JetInterpreter(interpreter, Jets(interpreter.model.ranges, point, derivatives))
     try:
         return [polynomials.to_number(at_point.value(node).value) for node in lowered]
     except NotRational:
@@ -90,8 +92,8 @@ def _derivatives(node: Node, known: dict[Node, set[Derivative]]) -> set[Derivati
     return known[node]
 
 
-class _PointReading(Reading[Jet]):
-    def __init__(self, closed: ClosedReading, jets: Jets) -> None:
+class _JetInterpreter(Interpreter[Jet]):
+    def __init__(self, closed: ClosedFormInterpreter, jets: Jets) -> None:
         super().__init__(closed.dynamics, jets)
         self._closed, self._jets = closed, jets
 

@@ -1,4 +1,4 @@
-"""Policies stay as they were written, and their shares are related only where that is needed."""
+"""Policies stay as they were written, and their probabilities are related only if needed."""
 
 import pytest
 

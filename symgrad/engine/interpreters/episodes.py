@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from symgrad.algebra.field.elements import Element
 from symgrad.algebra.field.polynomials import to_fmpq
-from symgrad.engine.readings.reading import Reading, Step
+from symgrad.engine.interpreters.base import Interpreter, Step
 from symgrad.errors import InputError
 from symgrad.mdp.dynamics import Dynamics
 from symgrad.runtime import limits
@@ -56,14 +56,14 @@ def _steps_from(dynamics: Dynamics, policy: Policy, state: str) -> Iterator[tupl
             yield Step(state, action, outcome), chance
 
 
-def pools(reading: Reading[Element], sampling: Sampling) -> list[Pool]:
-    _require_few_episodes(reading.dynamics, sampling.policy)
-    evaluate, one = reading.numbers.evaluate, reading.numbers.one
-    starts = {state: evaluate(p) for state, p in reading.model.start.items() if evaluate(p)}
+def pools(interpreter: Interpreter[Element], sampling: Sampling) -> list[Pool]:
+    _require_few_episodes(interpreter.dynamics, sampling.policy)
+    evaluate, one = interpreter.numbers.evaluate, interpreter.numbers.one
+    starts = {state: evaluate(p) for state, p in interpreter.model.start.items() if evaluate(p)}
     if sampling.prompts is None:
-        return [Pool(one, _episodes(reading, sampling.policy, starts))]
+        return [Pool(one, _episodes(interpreter, sampling.policy, starts))]
     return [
-        Pool(chance, _episodes(reading, sampling.policy, {state: one}))
+        Pool(chance, _episodes(interpreter, sampling.policy, {state: one}))
         for state, chance in starts.items()
     ]
 
@@ -85,17 +85,17 @@ def _require_few_episodes(dynamics: Dynamics, policy: Policy) -> None:
 
 
 def _episodes(
-    reading: Reading[Element], policy: Policy, starts: dict[str, Element]
+    interpreter: Interpreter[Element], policy: Policy, starts: dict[str, Element]
 ) -> list[Episode]:
-    evaluate, found = reading.numbers.evaluate, []
+    evaluate, found = interpreter.numbers.evaluate, []
     pending = [(state, Episode((), chance)) for state, chance in starts.items()]
     while pending:
         state, episode = pending.pop()
         charge(STEP + len(episode.steps))
-        if state in reading.model.terminal:
+        if state in interpreter.model.terminal:
             found.append(episode)
             continue
-        for step, chance in _steps_from(reading.dynamics, policy, state):
+        for step, chance in _steps_from(interpreter.dynamics, policy, state):
             probability = episode.probability * (
                 evaluate(chance) * evaluate(step.outcome.probability)
             )
@@ -105,9 +105,12 @@ def _episodes(
 
 class Batch:
     def __init__(
-        self, reading: Reading[Element], first: Counter[Episode], others: Counter[DrawnGroup]
+        self,
+        interpreter: Interpreter[Element],
+        first: Counter[Episode],
+        others: Counter[DrawnGroup],
     ) -> None:
-        self.reading, self.first = reading, Group(self, first)
+        self.interpreter, self.first = interpreter, Group(self, first)
         self._groups = {self.first: 1, **{Group(self, g.members): n for g, n in others.items()}}
         self._means: dict[Node, Element] = {}
 
@@ -119,7 +122,7 @@ class Batch:
     def average(self, counted: list[tuple[Element, int]]) -> Element:
         size = sum(count for _, count in counted)
         terms = [value.times(to_fmpq(Fraction(count, size))) for value, count in counted]
-        return self.reading.numbers.sum(terms)
+        return self.interpreter.numbers.sum(terms)
 
 
 class Group:
@@ -142,9 +145,9 @@ class Group:
     def at(self, node: Node, episode: Episode, time: int) -> Element:
         """A step quantity's value at this time of one member."""
         if not 0 <= time < len(episode.steps):
-            return self.batch.reading.numbers.zero
+            return self.batch.interpreter.numbers.zero
         if not node.open_ops & _BEYOND_THE_STEP:
-            return self.batch.reading.local(node, episode.steps[time])
+            return self.batch.interpreter.local(node, episode.steps[time])
         known = self.known(node, episode)
         if (node, time) not in known:
             charge(STEP)
@@ -154,7 +157,7 @@ class Group:
 
 def _numeric(group: Group, node: Node, episode: Episode, time: int) -> Element:
     args = [group.at(arg, episode, time) for arg in node.args]
-    return group.batch.reading.apply_at(node, args, episode.steps[time])
+    return group.batch.interpreter.apply_at(node, args, episode.steps[time])
 
 
 def _discounted(group: Group, node: Node, episode: Episode, time: int) -> Element:
@@ -167,7 +170,7 @@ def _trace(group: Group, node: Node, episode: Episode, time: int) -> Element:
 
 def _weighted_sum(group: Group, node: Node, episode: Episode, times: range) -> Element:
     """The sum at the last of these times, built up from the first."""
-    known, total = group.known(node, episode), group.batch.reading.numbers.zero
+    known, total = group.known(node, episode), group.batch.interpreter.numbers.zero
     for time in times:
         term, weight = (group.at(arg, episode, time) for arg in node.args)
         total = known[node, time] = term + weight * total

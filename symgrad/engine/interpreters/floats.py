@@ -36,7 +36,7 @@ def numerically(
 
 
 def _softmax(floats: _Floats, node: Node, *logits: Any) -> Any:
-    return 1 / sum(floats.library.exp(logit - logits[node.share]) for logit in logits)
+    return 1 / sum(floats.library.exp(logit - logits[node.component_index]) for logit in logits)
 
 
 _RULES: Rules[Callable[..., Any]] = Rules(

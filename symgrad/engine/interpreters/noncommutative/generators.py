@@ -9,29 +9,29 @@ from typing import NamedTuple
 
 from symgrad.algebra.field import polynomials
 from symgrad.algebra.field.elements import Element, Field, Generator
+from symgrad.engine.interpreters.noncommutative.monomials import MU, Monomial, base_of, times
 from symgrad.engine.lowering import PI
-from symgrad.engine.readings.words.monomials import MU, Monomial, base_of, times
 from symgrad.syntax import node as nodes
 from symgrad.syntax.text import text
 
 
-class Letter(NamedTuple):
+class MatrixGenerator(NamedTuple):
     # "M", "v", "diag" for a monomial in the state alone, "N" for (I − M[weight])⁻¹, or one below.
     kind: str
     monomial: Monomial = ()
 
 
-Word = tuple[Letter, ...]
+Word = tuple[MatrixGenerator, ...]
 # A vector over states. It maps (scalar factors, word) to a rational function of the x_k.
 Vector = dict[tuple[Monomial, Word], Element]
 # A scalar. It maps a product of words, each after d0 or starting with d, to such a function.
 NormalForm = dict[tuple[Word, ...], Element]
 
-ONES = Letter("v")
-STATIONARY = Letter("d")
+ONES = MatrixGenerator("v")
+STATIONARY = MatrixGenerator("d")
 # Between these two stands a function of the second policy's matrix M[μ/π], not of P.
 # That function has no constant term.
-OPEN, CLOSE = Letter("("), Letter(")")
+OPEN, CLOSE = MatrixGenerator("("), MatrixGenerator(")")
 # A mean over the actions of μ is one over those of π, with this factor.
 CHANGE_OF_MEASURE = times(((MU, 1), (PI, -1)))
 
@@ -51,7 +51,7 @@ def has_mean_zero(monomial: Monomial) -> bool:
     return power == 1 and atom.op == "partial" and base_of(atom)[0] is PI
 
 
-class Gaps:
+class Resolvents:
     """The commuting variables x_k. Each stands for P at position k of a word, from the right."""
 
     def __init__(self, field: Field) -> None:
@@ -61,9 +61,9 @@ class Gaps:
 
     def variable(self, number: int) -> Element:
         field, node = self.field, nodes.label(f"x{number}")
-        gap = field.adjoin(Generator(node, lambda _: field.zero))
+        variable = field.adjoin(Generator(node, lambda _: field.zero))
         self.numbers[field.generator_nodes().index(node)] = number
-        return gap
+        return variable
 
     def first_of(self, word: Word) -> Element:
         return self.variable(len(word) - 1)
@@ -82,22 +82,22 @@ class Gaps:
                 return self.numbers[index], scale, -slope / scale
         return None
 
-    def at_one(self, value: Element, gap: int) -> tuple[list[Element], Element]:
+    def at_one(self, value: Element, position: int) -> tuple[list[Element], Element]:
         """Split off the terms a/(1 − x)^k at this position, from a rest with no pole at 1."""
-        poles, distance = [], self.field.one - self.variable(gap)
-        while order := self._order_at_one(value, gap):
-            leading = self.replaced(value * distance**order, {gap: self.field.one})
+        poles, distance = [], self.field.one - self.variable(position)
+        while order := self._order_at_one(value, position):
+            leading = self.replaced(value * distance**order, {position: self.field.one})
             poles.append(leading / distance**order)
             value -= poles[-1]
         return poles, value
 
-    def _order_at_one(self, value: Element, gap: int) -> int:
+    def _order_at_one(self, value: Element, position: int) -> int:
         for factor, power in value.bottom_factors():
             found = self.resolvent(factor)
-            if found is not None and found[0] == gap and found[2].rational == 1:
+            if found is not None and found[0] == position and found[2].rational == 1:
                 return power
         return 0
 
-    def finite_part(self, value: Element, gap: int) -> Element:
+    def finite_part(self, value: Element, position: int) -> Element:
         """The factor by which a function of P multiplies d or the ones, on a continuing task."""
-        return self.replaced(self.at_one(value, gap)[1], {gap: self.field.one})
+        return self.replaced(self.at_one(value, position)[1], {position: self.field.one})

@@ -9,9 +9,9 @@ earlier steps: that adds average(ψ·ahead(total(x − average(x)))).
 from collections.abc import Callable
 
 from symgrad.engine.derivatives import chain_rule
+from symgrad.engine.interpreters.noncommutative.groups import without_means
+from symgrad.engine.interpreters.noncommutative.monomials import NotCovered
 from symgrad.engine.lowering import Lowering, R
-from symgrad.engine.readings.words.groups import without_means
-from symgrad.engine.readings.words.monomials import NotCovered
 from symgrad.syntax import node as nodes
 from symgrad.syntax.node import ONE, OWN_POLICY, Node, Policy, Sampling
 from symgrad.syntax.operations import ARITHMETIC, EXPECTATIONS, MODEL_OPS, OVER_EPISODES

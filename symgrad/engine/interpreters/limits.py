@@ -154,7 +154,7 @@ def _require_zero(numbers: Scalars, node: Node, value: Element, otherwise: str) 
         # If it is 0 at the fixed parameters alone, the limit near them is not known.
         numbers.on_kink |= bool(numbers.fixed & value.symbols())
         return
-    if witness.find_point(numbers.settle(value), ANY_SIGN - ZERO) is None:
+    if witness.find_point(numbers.substitute_fixed(value), ANY_SIGN - ZERO) is None:
         raise _not_found(node)
     somewhere = " for some values of the other symbols" if value.symbols() else ""
     raise blame(node.written, f"{brief(node.written)} does not exist{somewhere}: {otherwise}")

@@ -14,19 +14,18 @@ from functools import reduce
 from symgrad.algebra.field.elements import Element
 from symgrad.algebra.scalars import Scalars
 from symgrad.algebra.sign_sets import NON_NEGATIVE, ZERO
-from symgrad.engine.lowering import Lowering, R
-from symgrad.engine.readings.words.letters import (
+from symgrad.engine.interpreters.noncommutative.generators import (
     CHANGE_OF_MEASURE,
     CLOSE,
     ONES,
     OPEN,
-    Gaps,
-    Letter,
+    MatrixGenerator,
+    Resolvents,
     Vector,
     Word,
     has_mean_zero,
 )
-from symgrad.engine.readings.words.monomials import (
+from symgrad.engine.interpreters.noncommutative.monomials import (
     ACTION_VALUES,
     STATE_VALUES,
     Monomial,
@@ -41,7 +40,12 @@ from symgrad.engine.readings.words.monomials import (
     reads_state_only,
     times,
 )
-from symgrad.engine.readings.words.slopes import AVERAGE_REWARD, DIFFERENTIAL_RETURN, TrueSlopes
+from symgrad.engine.interpreters.noncommutative.slopes import (
+    AVERAGE_REWARD,
+    DIFFERENTIAL_RETURN,
+    TrueSlopes,
+)
+from symgrad.engine.lowering import Lowering, R
 from symgrad.engine.unfolding import Product, needs_episodes, product_of, unfold
 from symgrad.mdp.dynamics import MayDiverge
 from symgrad.runtime.work import STEP, charge
@@ -55,7 +59,11 @@ _Terms = list[tuple[tuple[Monomial, Word], Element]]
 
 class Vectors:
     def __init__(self, numbers: Scalars, continuing: bool) -> None:
-        self.numbers, self.gaps, self._continuing = numbers, Gaps(numbers.field), continuing
+        self.numbers, self.resolvents, self._continuing = (
+            numbers,
+            Resolvents(numbers.field),
+            continuing,
+        )
         self.lowering = Lowering(nodes.GAMMA, nodes.INDICES)
         self.polynomials = Polynomials(numbers)
         self.slopes = TrueSlopes(self.lowering, self.vanishes)
@@ -122,15 +130,18 @@ class Vectors:
         polynomial, one = self._under(policy, weight), self.numbers.one
         if polynomial.keys() <= {()}:
             rate = self._constant_weight(weight, polynomial, ())
-            return {key: x / (one - rate * self.gaps.first_of(key[1])) for key, x in vector.items()}
+            return {
+                key: x / (one - rate * self.resolvents.first_of(key[1]))
+                for key, x in vector.items()
+            }
         if polynomial.keys() == {CHANGE_OF_MEASURE}:
             rate = self._constant_weight(weight, polynomial, CHANGE_OF_MEASURE)
-            return self._by_the_second_policy(lambda gap: one / (one - rate * gap), vector)
+            return self._by_the_second_policy(lambda m: one / (one - rate * m), vector)
         if any(is_scalar(atom) for monomial in polynomial for atom, _ in monomial):
             raise NotCovered("a sum whose weight is an expectation")
         self.has_step_weights = True
-        letter = Letter("N", ((as_node(polynomial), 1),))
-        return {(outer, (letter, *word)): value for (outer, word), value in vector.items()}
+        generator = MatrixGenerator("N", ((as_node(polynomial), 1),))
+        return {(outer, (generator, *word)): value for (outer, word), value in vector.items()}
 
     def _constant_weight(self, weight: Node, polynomial: Polynomial, of: Monomial) -> Element:
         if not polynomial.keys() <= {of}:
@@ -144,15 +155,19 @@ class Vectors:
             self.reduced_weights.add(rate.node())
         return rate
 
-    def _by_the_second_policy(self, of_gap: Callable[[Element], Element], vector: Vector) -> Vector:
+    def _by_the_second_policy(
+        self, of_matrix: Callable[[Element], Element], vector: Vector
+    ) -> Vector:
         """A function of M[μ/π], times the vector. It merges with another that it touches."""
-        constant, terms = of_gap(self.numbers.zero), _Terms()
+        constant, terms = of_matrix(self.numbers.zero), _Terms()
         for (outer, word), value in vector.items():
             if word[0] == OPEN:
-                touching = self.gaps.replaced(value, {len(word) - 1: self.numbers.zero})
-                terms.append(((outer, word), touching * of_gap(self.gaps.first_of(word[1:]))))
+                touching = self.resolvents.replaced(value, {len(word) - 1: self.numbers.zero})
+                terms.append(
+                    ((outer, word), touching * of_matrix(self.resolvents.first_of(word[1:])))
+                )
                 value -= touching
-            moved = of_gap(self.gaps.variable(len(word))) - constant
+            moved = of_matrix(self.resolvents.variable(len(word))) - constant
             terms += [
                 ((outer, word), value * constant),
                 ((outer, (OPEN, CLOSE, *word)), value * moved),
@@ -168,11 +183,13 @@ class Vectors:
         if following is None:
             vector = self._last_step(moving)
         elif moving == CHANGE_OF_MEASURE:
-            vector = self._by_the_second_policy(lambda gap: gap, following)
+            vector = self._by_the_second_policy(lambda m: m, following)
         elif moving:
             vector = self._after(moving, following)
         else:
-            vector = {key: value * self.gaps.first_of(key[1]) for key, value in following.items()}
+            vector = {
+                key: value * self.resolvents.first_of(key[1]) for key, value in following.items()
+            }
         return _scaled(scalars, self._diagonal(state, vector))
 
     def _after(self, moving: Monomial, following: Vector) -> Vector:
@@ -180,12 +197,12 @@ class Vectors:
         terms = _Terms()
         for (outer, word), value in following.items():
             if self._continuing and word == (ONES,):
-                scale = self.gaps.finite_part(value, 0)
+                scale = self.resolvents.finite_part(value, 0)
                 terms += [
                     (k, x * scale) for k, x in _scaled(outer, self._last_step(moving)).items()
                 ]
             else:
-                terms.append(((outer, (Letter("M", moving), *word)), value))
+                terms.append(((outer, (MatrixGenerator("M", moving), *word)), value))
         return collect(terms)
 
     def _last_step(self, moving: Monomial) -> Vector:
@@ -195,7 +212,7 @@ class Vectors:
             return {((), (ONES,)): self.numbers.one}
         found = _take(ACTION_VALUES, moving)
         if found is None or any("R" in atom.open_ops for atom, _ in moving):
-            return {((), (Letter("v", moving),)): self.numbers.one}
+            return {((), (MatrixGenerator("v", moving),)): self.numbers.one}
         # The other factors are known once the action is, so Q may become R + γ·ahead(V).
         value, indices, rest = found
         later = self._step(rest, self._value(value, indices))
@@ -220,9 +237,9 @@ class Vectors:
         terms = _Terms()
         for (outer, word), value in vector.items():
             if self._continuing and word == (ONES,):
-                value = self.gaps.finite_part(value, 0)
+                value = self.resolvents.finite_part(value, 0)
             if word[0].kind == "diag" or word[0] == ONES:
-                touching = self.gaps.replaced(value, {len(word) - 1: self.numbers.zero})
+                touching = self.resolvents.replaced(value, {len(word) - 1: self.numbers.zero})
                 merged: Vector = {}
                 if touching and word[0] != ONES:
                     merged = self._diagonal(
@@ -235,7 +252,7 @@ class Vectors:
                     touching = self.numbers.zero
                 terms += _scaled(outer, merged).items()
                 value -= touching
-            terms.append(((outer, (Letter("diag", state), *word)), value))
+            terms.append(((outer, (MatrixGenerator("diag", state), *word)), value))
         return collect(terms)
 
 

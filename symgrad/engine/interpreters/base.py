@@ -13,9 +13,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from symgrad.algebra.failures import Undefined
 from symgrad.algebra.solve.components import transposed
 from symgrad.engine.batch_means import Linear, fractions_of, has_means, linear_in_means
+from symgrad.engine.interpreters.arithmetic import Number, Numbers
+from symgrad.engine.interpreters.long_run import LongRun
 from symgrad.engine.lowering import PI, R
-from symgrad.engine.readings.arithmetic import Number, Numbers
-from symgrad.engine.readings.long_run import LongRun
 from symgrad.engine.unfolding import Product, Terms, needs_episodes, product_of, unfold
 from symgrad.errors import InputError, Undecided, quoted
 from symgrad.mdp.dynamics import Dynamics
@@ -49,7 +49,7 @@ class Step(NamedTuple):
     outcome: Outcome
 
 
-class Reading(ABC, Generic[T]):
+class Interpreter(ABC, Generic[T]):
     def __init__(self, dynamics: Dynamics, numbers: Numbers[T]) -> None:
         self.dynamics, self.model, self.numbers = dynamics, dynamics.model, numbers
         self._return = (nodes.call("discounted", R, self.model.discount),)
@@ -403,53 +403,61 @@ def policy_slopes(factors: Iterable[Node]) -> list[Node]:
     return [part for part in parts if part.op == "partial" and part.args[0] is PI]
 
 
-def _of_values(reading: Reading[T], node: Node) -> T:
-    return reading.numbers.apply(node, [reading.value(arg) for arg in node.args])
+def _of_values(interpreter: Interpreter[T], node: Node) -> T:
+    return interpreter.numbers.apply(node, [interpreter.value(arg) for arg in node.args])
 
 
-_VALUE_RULES: Rules[Callable[[Reading[Any], Node], Any]] = Rules(
+_VALUE_RULES: Rules[Callable[[Interpreter[Any], Node], Any]] = Rules(
     "values on a model",
     operations.LOWERED - operations.LEAVES - STEP_OPS,
     {
         **dict.fromkeys(operations.NUMERIC, _of_values),
-        "E": Reading._expectation,
-        "average": Reading._average,
-        "sqrt": lambda reading, node: reading.square_root(node),
-        "limit": lambda reading, node: reading.limit(node),
-        "slope": lambda reading, node: reading.slope(node),
-        "solution": lambda reading, node: reading.solution(node),
-        "entry": lambda reading, node: reading._entry(node.entry.quantity, *node.entry.place),
-        "partial": lambda reading, node: reading.derivative(node),
+        "E": Interpreter._expectation,
+        "average": Interpreter._average,
+        "sqrt": lambda interpreter, node: interpreter.square_root(node),
+        "limit": lambda interpreter, node: interpreter.limit(node),
+        "slope": lambda interpreter, node: interpreter.slope(node),
+        "solution": lambda interpreter, node: interpreter.solution(node),
+        "entry": lambda interpreter, node: interpreter._entry(
+            node.entry.quantity, *node.entry.place
+        ),
+        "partial": lambda interpreter, node: interpreter.derivative(node),
     },
 )
 
 
-def _of_step_values(reading: Reading[T], node: Node, step: Step) -> T:
-    return reading.apply_at(node, [reading.local(arg, step) for arg in node.args], step)
+def _of_step_values(interpreter: Interpreter[T], node: Node, step: Step) -> T:
+    return interpreter.apply_at(node, [interpreter.local(arg, step) for arg in node.args], step)
 
 
-def _table(reading: Reading[T], node: Node, step: Step) -> T:
-    table = reading.model.functions[node.name]
+def _table(interpreter: Interpreter[T], node: Node, step: Step) -> T:
+    table = interpreter.model.functions[node.name]
     entry = table.get((step.state, step.action, step.outcome.to), nodes.ZERO)
-    return reading.numbers.evaluate(entry)
+    return interpreter.numbers.evaluate(entry)
 
 
-def _chance(reading: Reading[T], _: Node, step: Step) -> T:
-    return reading.numbers.evaluate(reading.model.policy[step.state][step.action])
+def _chance(interpreter: Interpreter[T], _: Node, step: Step) -> T:
+    return interpreter.numbers.evaluate(interpreter.model.policy[step.state][step.action])
 
 
-_STEP_RULES: Rules[Callable[[Reading[Any], Node, Step], Any]] = Rules(
+_STEP_RULES: Rules[Callable[[Interpreter[Any], Node, Step], Any]] = Rules(
     "values at a step",
     (operations.NUMERIC | operations.AT_A_STEP | {"partial"}) & operations.LOWERED,
     {
         **dict.fromkeys(operations.NUMERIC, _of_step_values),
-        "R": lambda reading, _, step: reading.numbers.evaluate(step.outcome.reward),
-        "V": lambda reading, node, step: reading._state_value(step.state, node.policy),
-        "Q": lambda reading, node, step: reading._action_value(*step[:2], node.policy),
-        "V_diff": lambda reading, n, step: reading.long_run(n.policy).differential_value(step[0]),
-        "Q_diff": lambda reading, n, step: reading._differential_action_value(*step[:2], n.policy),
+        "R": lambda interpreter, _, step: interpreter.numbers.evaluate(step.outcome.reward),
+        "V": lambda interpreter, node, step: interpreter._state_value(step.state, node.policy),
+        "Q": lambda interpreter, node, step: interpreter._action_value(*step[:2], node.policy),
+        "V_diff": lambda interpreter, n, step: interpreter.long_run(n.policy).differential_value(
+            step[0]
+        ),
+        "Q_diff": lambda interpreter, n, step: interpreter._differential_action_value(
+            *step[:2], n.policy
+        ),
         "pi": _chance,
         "table": _table,
-        "partial": lambda reading, node, step: reading.local(node.args[0], step).diff(node.name),
+        "partial": lambda interpreter, node, step: interpreter.local(node.args[0], step).diff(
+            node.name
+        ),
     },
 )

@@ -8,8 +8,14 @@ in its word, and it drops out after a generator such as M[ψ]. Anywhere else it 
 from symgrad.algebra.field.elements import Element
 from symgrad.algebra.scalars import Scalars
 from symgrad.algebra.sign_sets import NON_ZERO, POSITIVE
-from symgrad.engine.readings.words.letters import STATIONARY, Gaps, NormalForm, Word, has_mean_zero
-from symgrad.engine.readings.words.monomials import NotCovered, collect
+from symgrad.engine.interpreters.noncommutative.generators import (
+    STATIONARY,
+    NormalForm,
+    Resolvents,
+    Word,
+    has_mean_zero,
+)
+from symgrad.engine.interpreters.noncommutative.monomials import NotCovered, collect
 from symgrad.syntax.interval import BELOW_ONE, UNIT
 from symgrad.syntax.node import Node
 from symgrad.syntax.numbers import rational
@@ -17,8 +23,8 @@ from symgrad.syntax.pretty import brief
 
 
 class Limit:
-    def __init__(self, numbers: Scalars, gaps: Gaps, node: Node) -> None:
-        self._numbers, self._gaps = numbers, gaps
+    def __init__(self, numbers: Scalars, resolvents: Resolvents, node: Node) -> None:
+        self._numbers, self._resolvents = numbers, resolvents
         self._refusal = NotCovered(brief(node.written, 60))
         _, self._symbol, point = node.args
         value = rational(point)
@@ -29,8 +35,8 @@ class Limit:
         self._point = numbers.evaluate(point)
 
     def of(self, form: NormalForm, continuing: bool) -> NormalForm:
-        letters = (letter for words in form for word in words for letter in word)
-        if any(atom.ops & {"V", "Q", "symbol"} for _, factors in letters for atom, _ in factors):
+        generators = (generator for words in form for word in words for generator in word)
+        if any(atom.ops & {"V", "Q", "symbol"} for _, factors in generators for atom, _ in factors):
             raise self._refusal
         if continuing:
             form = self._with_poles_followed(form)
@@ -42,26 +48,30 @@ class Limit:
             if self._has_a_pole_first(words, value):
                 # d₀·𝟙·d = d, and the limit of the rest has no part along 𝟙·d.
                 top, rest = len(words[0]) - 1, self._put_in(value)
-                along = self._gaps.finite_part(value, top) - self._gaps.finite_part(rest, top)
+                along = self._resolvents.finite_part(value, top) - self._resolvents.finite_part(
+                    rest, top
+                )
                 terms += [(words, rest), (((STATIONARY, *words[0]),), along)]
             else:
                 terms.append((words, value))
         return collect(terms)
 
     def _has_a_pole_first(self, words: tuple[Word, ...], value: Element) -> bool:
-        letters, found = [letter for word in words for letter in word], False
+        generators, found = [generator for word in words for generator in word], False
         for factor, _ in value.bottom_factors():
-            resolvent = self._gaps.resolvent(factor)
+            resolvent = self._resolvents.resolvent(factor)
             if resolvent is None or self._symbol.name not in resolvent[2].symbols():
                 continue
-            weight, place = self._put_in(resolvent[2]), len(letters) - 1 - resolvent[0]
+            weight, place = self._put_in(resolvent[2]), len(generators) - 1 - resolvent[0]
             if self._numbers.signs(self._numbers.one - weight * weight) == POSITIVE:
                 continue
             if weight.rational != 1:
                 raise self._refusal
             if place == 0 and len(words) == 1:
                 found = True
-            elif letters[place - 1].kind != "M" or not has_mean_zero(letters[place - 1].monomial):
+            elif generators[place - 1].kind != "M" or not has_mean_zero(
+                generators[place - 1].monomial
+            ):
                 raise self._refusal
         return found
 
@@ -69,15 +79,15 @@ class Limit:
         field = self._numbers.field
 
         def image(index: int) -> Element:
-            generator = field.generators[index]
-            if generator.node is self._symbol:
+            adjoined = field.generators[index]
+            if adjoined.node is self._symbol:
                 return self._point
-            if self._symbol.name in generator.symbols:
+            if self._symbol.name in adjoined.symbols:
                 raise self._refusal
             return field.generator(index)
 
         for factor, _ in value.bottom_factors():
-            resolvent = self._gaps.resolvent(factor)
+            resolvent = self._resolvents.resolvent(factor)
             divisor = field.element(factor) if resolvent is None else resolvent[1]
             moves = self._symbol.name in divisor.symbols()
             if moves and not self._numbers.signs(divisor.mapped(field, image)) <= NON_ZERO:

@@ -31,7 +31,7 @@ from symgrad.syntax.interval import REALS, Interval
 from symgrad.syntax.node import ZERO, Node
 
 
-class Pictures:
+class Decomposition:
     """A verified decomposition. Each method returns what is proved, or raises Unconfirmed."""
 
     def __init__(self, model: Model, formula: Node, curves: Curves) -> None:
