@@ -14,7 +14,7 @@ from symgrad.verifier.every_model import (
     tables_in,
 )
 from symgrad.verifier.model import KEYS, Model
-from symgrad.verifier.operations import QUANTITIES
+from symgrad.verifier.operations import QUANTITIES, UNRESERVED
 from symgrad.verifier.ranges import read_ranges
 from symgrad.verifier.refusals import names, need, table
 from symgrad.verifier.signs import POSITIVE
@@ -27,7 +27,7 @@ def counterexample(claim: Claim, evidence: dict[str, Any], hints: Hints) -> Sett
     """Return the evidence's model on the claim's ranges, if it is one that the claim speaks of."""
     data = table(evidence.get("model"), "the counterexample", KEYS)
     parameters = set(names(data.get("parameters", []), "parameters"))
-    reserved = parameters & {*SYMBOLS, *TABLES, *QUANTITIES, *GREEK}
+    reserved = parameters & {*SYMBOLS, *TABLES, *QUANTITIES, *UNRESERVED, *GREEK}
     need(not reserved, "a parameter of the counterexample has a name that the claim may use")
     need(data.get("transitions"), "a counterexample needs a state that is not terminal")
     need("discount" not in data, "the discount of a counterexample is gamma")

@@ -11,7 +11,7 @@ from symgrad.verifier.parts import Parts
 from symgrad.verifier.refusals import NotShown
 from symgrad.verifier.signs import NON_ZERO, Signs
 from symgrad.verifier.syntax import Tree, operands_of
-from symgrad.verifier.values import ZERO
+from symgrad.verifier.values import STEP, ZERO
 
 # Each is defined wherever its operands are, and grows no faster than a polynomial in them.
 _TAME = frozenset(
@@ -55,7 +55,7 @@ def _is_defined_by_its_form(parts: Parts, tree: Tree, sampling: Sampling | None)
         sampling = Sampling(*tree[2:])
         _read(parts, _ONE, sampling)
     elif kind in (*_SHIFTS, "total", "discounted"):
-        if any(_open_operations(weight) & _OF_A_STEP for weight in operands[1:]):
+        if not all(_is_read_as_constant(parts, weight) for weight in operands[1:]):
             return False
         # With 1 for its term, this checks its weight or its number of steps.
         _read(parts, (kind, _ONE, *operands[1:]), sampling)
@@ -65,6 +65,15 @@ def _is_defined_by_its_form(parts: Parts, tree: Tree, sampling: Sampling | None)
     for operand in operands:
         require_defined(parts, operand, sampling)
     return True
+
+
+def _is_read_as_constant(parts: Parts, weight: Tree) -> bool:
+    """Return whether a sum with this weight is held to the test that gives it all its moments.
+
+    The form does not tell: a branch such as abs(2) may be read at each step, and the test for such
+    a weight shows only that the mean is finite.
+    """
+    return not parts.reader.value(weight, Context((), Expectation())).kinds() & STEP
 
 
 def _is_within(parts: Parts, operand: Tree, sampling: Sampling | None, domain: Signs) -> bool:

@@ -298,3 +298,16 @@ def test_whatever_forgery_is_verified_holds_on_random_models(seed):
         outcomes.append(holds_by_the_oracle(claim, draw) if is_verified(claim) else "rejected")
         assert outcomes[-1] is not False, claim
     assert True in outcomes and "rejected" in outcomes
+
+
+@pytest.mark.parametrize("name", ["time", "first", "last", "V_diff", "Q_diff"])
+def test_no_parameter_of_a_counterexample_hides_a_built_in_name(name):
+    # The statement would say that the claim's `first` is this parameter.
+    model = {"start": "s", "terminal": ["end"], "transitions": {"s": {"a": "end"}}}
+
+    def with_parameter(parameter):
+        evidence = {"model": model | {"parameters": [parameter]}, "at": {parameter: 0}}
+        return forged("E(first) == 0", None, "refuted", **evidence)
+
+    assert refusal(with_parameter("theta")) is None
+    assert "a name that the claim may use" in refusal(with_parameter(name))

@@ -197,6 +197,26 @@ def test_a_square_counts_only_if_it_is_a_number_times_the_factor():
     assert "list of a, b, c and x" in refusal(unaided("x >= x", PLANE, squares=[[1, 0, 0]]))
 
 
+@pytest.mark.parametrize(
+    "two", ["abs(2)", "max(2, gamma)", "min(2, 3)", "clip(2, 0, 3)", "divide_or_zero(4, 2)"]
+)
+def test_a_branch_in_a_weight_does_not_give_a_sum_all_its_moments(two):
+    # The sum is 2**n − 1 for n steps, which have the chance 2/3**n. Only its mean is finite.
+    model, summed = direct("[1/3, 1/3]"), f"discounted(1, {two})"
+    assert refusal(forged(f"E({summed})**2 >= 0", model, rule="ranges")) is None
+    for rule, claim in [
+        ("ranges", f"Var({summed}) >= 0"),
+        ("ranges", f"1/E({summed}**2) > 0"),
+        ("cauchy-schwarz", f"E({summed})**2 <= E({summed}**2)"),
+    ]:
+        assert "diverge" in refusal(forged(claim, model, rule=rule))
+
+
+def test_a_branch_in_a_weight_adds_the_hypothesis_for_its_square():
+    lines = statement(forged("Var(discounted(R, abs(4*gamma - 2))) >= 0", None, rule="ranges"))
+    assert any(line.startswith("weights:") and "**2" in line for line in lines), lines
+
+
 def test_a_rule_is_only_for_a_relation_that_holds():
     assert "unknown key" in refusal(unaided("is_gradient(grad(J))", None, rule="ranges"))
     assert "unknown key" in refusal(unaided("x >= 0", PLANE, "refuted", rule="ranges"))
