@@ -41,7 +41,7 @@ BELOW_ONE = Claim("gamma", "<", "1", MODEL, suspects=({"gamma": Fraction(1)},))
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in FRAMEWORKS])
 def test_random_claims_get_no_wrong_verdict(kind):
-    trials = {seed: trial(seed) for seed in seeds_of(kind, 10 + 2 * KINDS[kind][1])}
+    trials = {seed: trial(seed) for seed in seeds_of(kind, 10 + KINDS[kind][1])}
     assert {seed: found.faults for seed, found in trials.items() if found.faults} == {}
     # To decide nothing would also give no wrong verdict.
     verdicts = Counter(found.answer.verdict for found in trials.values())

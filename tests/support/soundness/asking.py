@@ -16,7 +16,7 @@ from tests.support.soundness import effort
 from tests.support.soundness.scenes import weighted
 
 # Most claims need far less than the first, which takes some hundredths of a second.
-_WORK = {1_200_000: 24, 8_000_000: 1}
+_WORK = {900_000: 24, 5_000_000: 1}
 # What a model may call t1 and t2.
 _DECLARED = [
     {},

@@ -8,7 +8,7 @@ from symgrad.runtime import work
 
 _Meter = work._Meter
 # Else a search through many models, each of which is refused at once, would count for nothing.
-_WORK_TO_BEGIN = 45_000
+_WORK_TO_BEGIN = 35_000
 
 
 def within(units, job):

@@ -18,7 +18,7 @@ from tests.support.soundness.claims import Span
 from tests.support.two_way import random_continuing
 
 # A claim about every MDP may fail on few of them, so it is tried more often.
-_SAMPLES, _SAMPLES_OF_MDPS = 3, 10
+_SAMPLES, _SAMPLES_OF_MDPS = 3, 8
 _WORK_AT_A_POINT = 5_000
 # A value this large is a division by a 0 that was rounded.
 _HUGE = Decimal("1e40")

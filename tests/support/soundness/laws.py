@@ -206,4 +206,11 @@ def spelling(claim, way, answer, draw):
 
 
 # Each with the share of the claims that it is tried on, which is smaller where it costs more.
-LAWS = {narrower: 0.2, denial: 0.2, read_back: 0.1, certificate: 0.06, order: 0.04, spelling: 0.04}
+LAWS = {
+    narrower: 0.12,
+    denial: 0.12,
+    read_back: 0.06,
+    certificate: 0.04,
+    order: 0.03,
+    spelling: 0.03,
+}

@@ -12,6 +12,7 @@ _CAUSES = [
     (r"would ignore the stop inside it", r"stop\("),
     (r"batches.* and the limit is", r"loss"),
     (r"a coefficient in an exponent is beyond", r"exp|sigmoid|tanh"),
+    (r"has no solution", r"solve"),
     (r"may diverge|diverges", _SUMS),
     (r"optimal values need a discount below 1", r"_star"),
     (r"needs whole episodes to be listed", r"E\(|Var\(|average"),

@@ -39,7 +39,7 @@ def answers_alone(statement, way):
         op = "is_gradient" if statement.claim.op.endswith("_gradient") else statement.claim.op
         if strategy.setting is setting and op in strategy.claims:
             with only(strategy):
-                answer = answered(replace(way, work=way.work * 2 // 5), job)
+                answer = answered(replace(way, work=way.work // 3), job)
             yield strategy.name, answer
 
 

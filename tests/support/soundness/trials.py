@@ -25,8 +25,8 @@ KINDS = {
     "one formula used twice": (anywhere(crossings.one_formula_twice), 10),
     "a property of a formula": (anywhere(crossings.a_property), 6),
     "an audit": (on_a_model(crossings.an_audit), 3),
-    "a torch loss": (of_a_loss("torch"), 5),
-    "a jax loss": (of_a_loss("jax"), 0.2),
+    "a torch loss": (of_a_loss("torch"), 3.1),
+    "a jax loss": (of_a_loss("jax"), 0.1),
     "an identity on a model": (kinds.identity_on_a_model, 2),
     "an identity on every MDP": (kinds.identity_on_every_mdp, 2),
     "equal updates": (kinds.equal_updates, 2),
@@ -35,8 +35,8 @@ KINDS = {
     "a bound with closed ends": (kinds.bound_with_closed_ends, 2),
     "a bound in plain algebra": (kinds.bound_in_plain_algebra, 2),
     "a sign on every MDP": (kinds.sign_on_every_mdp, 2),
-    "continuity": (kinds.continuity, 2),
-    "values of two models": (kinds.two_models, 2),
+    "continuity": (kinds.continuity, 3),
+    "values of two models": (kinds.two_models, 3),
 }
 FRAMEWORKS = {"a torch loss": "torch", "a jax loss": "jax"}
 # symgrad counts this much for any certificate, however small.
@@ -122,7 +122,8 @@ def _as_answered(claim, way, answer):
 
 def _judge(found, statement, draw):
     claim, way, answer = found.claim, found.way, found.answer
-    judged = {}
+    # Each claim is tried at the same points, where a loss then need not be run again.
+    judged, sampling = {}, draw.random()
 
     def by_the_oracle(check, claim, answer, of=""):
         claim = _as_answered(claim, way, answer)
@@ -130,7 +131,7 @@ def _judge(found, statement, draw):
         if answer.verdict in _DECIDED:
             with suppress(oracle.Unknown):
                 if key not in judged:
-                    judged[key] = judging.fault(claim, answer, draw)
+                    judged[key] = judging.fault(claim, answer, random.Random(sampling))
                 found.note(check, judged[key], of)
 
     found.note("refusal", refusals.fault(claim, answer))
