@@ -29,7 +29,7 @@ def test_two_updates_are_sent_to_audit(run):
     ("command", "message"),
     [
         ("derive figure1 --at gamma=1 gamma=0", "gives 'gamma' two values"),
-        ("derive figure1 --at gamma=1 --at γ=0", "outside its range"),
+        ("derive figure1 --at gamma=1 --at γ=0", "no value of γ"),
         ("decide J==0 --at gamma=1/2 --at γ=0", "γ"),
         ("derive figure1 --let x=J --let x=0 --formula x", "gives 'x' two values"),
         ("discounts figure2 --start theta=1 θ=2", "gives 'theta' two values"),

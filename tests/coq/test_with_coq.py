@@ -37,7 +37,8 @@ def export(run, folder):
     write_models()
 
     def exported(command, status=0):
-        run(*shlex.split(command), "--coq", folder, status=status)
+        # Some tests edit an export, and the next takes its place.
+        run(*shlex.split(command), "--coq", folder, "--force", status=status)
         return (folder / "Statement.v").read_text(encoding="utf-8")
 
     return exported

@@ -185,7 +185,7 @@ def test_grpo_on_the_risky_bandit(size, published):
         ("gae(lamda=1)", "did you mean 'lam'"),
         ("off-pac", "needs the table 'mu'"),
         ("a2c(n=0)", "whole number"),
-        ("rloo(group=1)", "can be 0"),
+        ("rloo(group=1)", "a group of more than 1"),
     ],
 )
 def test_a_bad_update_is_explained(update, message):
