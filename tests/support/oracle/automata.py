@@ -12,7 +12,7 @@ from decimal import Decimal
 from functools import cache
 from typing import NamedTuple
 
-from tests.support.oracle.arithmetic import ONE, ZERO, Unknown, solve
+from tests.support.oracle.arithmetic import ONE, ZERO, Undefined, Unknown, solve
 from tests.support.oracle.terms import Term, applied, at_step
 from tests.support.oracle.worlds import require_finite
 
@@ -111,7 +111,7 @@ def _shifted(op, argument, factor=ONE):
 
 
 def _automaton(term, weights):
-    """`weights` gains the weight of each sum."""
+    """`weights` gains each sum's operation and weight."""
     if not isinstance(term, Term):
         return _local(term)
     op, (x, *others) = term.op, term.args
@@ -124,7 +124,7 @@ def _automaton(term, weights):
     if op == "Pow" and isinstance(others[0], Decimal) and others[0] in range(1, 9):
         return _product(*[_automaton(x, weights)] * int(others[0]))
     if op in _SHIFTS and is_local:
-        weights += others
+        weights += [(op, weight) for weight in others]
         return _shifted(op, _automaton(x, weights), *others)
     if op not in ("Mult", "Add", "Sub", "USub"):
         raise Unknown(f"{op} of a quantity that reads other steps needs listed episodes")
@@ -172,8 +172,14 @@ def _mean(world, automaton, table):
 def mean_by_solving(world, term, table, in_the_long_run=False):
     weights = []
     automaton = _automaton(term, weights)
-    for weight in dict.fromkeys(weights):
-        _require_convergence(world, table, weight)
+    for op, weight in dict.fromkeys(weights):
+        try:
+            _require_convergence(world, table, weight)
+        except Undefined:
+            if op == "trace":
+                # At any one step a trace is a finite sum, whatever its weight.
+                raise Unknown("a trace grows") from None
+            raise
     if not in_the_long_run:
         return _mean(world, automaton, table)
     return world.method.ending * _mean(world, _shifted("discounted", automaton), table)
