@@ -274,3 +274,9 @@ def test_the_oracle_knows_a_published_value():
     assert not oracle.close(
         oracle.value(corridor, "J", best), oracle.number("-6 - 4*sqrt(2) + 1e-40")
     )
+
+
+@pytest.mark.parametrize("seed", [12874, 13832, 47400])
+def test_claims_that_are_rare_in_the_draw(seed):
+    """The default update on a continuing task, a third parameter, and a basis past the limits."""
+    assert trial(seed).faults == {}

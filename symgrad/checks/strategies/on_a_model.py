@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from symgrad.algebra.failures import Undefined
 from symgrad.checks.question import Postponed, Question
 from symgrad.engine.cases import ignores_relations
 from symgrad.engine.interpreters import points
@@ -12,6 +13,7 @@ from symgrad.errors import InputError, Undecided
 from symgrad.kernel import instances, rules, trained
 from symgrad.kernel.comparisons import Index
 from symgrad.kernel.goals import Declined, Goal
+from symgrad.mdp.dynamics import MayDiverge
 from symgrad.results.findings import Finding
 from symgrad.results.statements import Scope
 from symgrad.runtime.memory import make_room_for_scipy
@@ -181,7 +183,14 @@ def related_exponentials(question: Question) -> Finding:
     if not ignores_relations(question.model, [question.claim]):
         raise Declined("no relation between exponentials was ignored")
     related = Scope.on(question.model.with_related_exponentials)
-    return rules.restated(question, question.decide(question.statement.over(related)))
+    try:
+        found = question.decide(question.statement.over(related))
+    except (Undefined, MayDiverge):
+        raise
+    except InputError as error:
+        # The common basis can need powers past the limits, which the claim itself does not.
+        raise Declined(f"with all exponentials in one basis, {error}") from None
+    return rules.restated(question, found)
 
 
 def two_symbols(question: Question) -> Finding:

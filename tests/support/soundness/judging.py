@@ -83,6 +83,10 @@ def _sides(claim, point, model, is_second):
     if not claim.is_comparison:
         pairs = itertools.combinations(world.parameters, 2)
         sides = [(f"partial(({left})[{i}], {j})", f"partial(({left})[{j}], {i})") for i, j in pairs]
+    if not model.get("terminal"):
+        # On a continuing task this name stands for a mean per step.
+        per_step = partial(re.sub, r"update\(dropped-discount\)", "average(psi*Q)")
+        sides = [tuple(map(per_step, pair)) for pair in sides]
     return [row for pair in sides for row in _entries(world, *pair)]
 
 

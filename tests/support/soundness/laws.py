@@ -64,7 +64,7 @@ def denial(claim, way, answer, draw):
 
 
 _NUMBER = r"-?(?:oo|[\d./]*\d)"
-_SYMBOL = r"[A-Za-zα-ω][A-Za-z0-9_α-ω₁₂]*"
+_SYMBOL = r"[A-Za-zα-ω][A-Za-z0-9_α-ω₀-₉]*"
 _SCOPE = re.compile(
     rf"(?:(?:for all|for some|for no|at|and|on|in|over|among|when) )"
     rf"((?:{_SYMBOL}, )*{_SYMBOL}) (?:∈ (ℝ|[\[(]{_NUMBER}, {_NUMBER}[\])])|= ({_NUMBER}))"
@@ -81,7 +81,7 @@ _POWERS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 def _look(name):
     """A name as it prints when no other looks like it."""
     stem = name.rstrip("0123456789")
-    number = name.removeprefix(stem).translate(str.maketrans("12", "₁₂"))
+    number = name.removeprefix(stem).translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"))
     return _LETTERS.get(stem, stem) + number
 
 

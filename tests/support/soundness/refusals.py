@@ -16,7 +16,12 @@ _CAUSES = [
     (r"may diverge|diverges", _SUMS),
     (r"optimal values need a discount below 1", r"_star"),
     (r"needs whole episodes to be listed", r"E\(|Var\(|average"),
-    (r"does not exist|needs values beside the point", r"limit"),
+    (r"does not exist|needs values beside the point", r"limit|partial\(.*_star"),
+    (r"is fixed here; take the derivative first", r"partial\("),
+    # A rewrite can put a parameter where V[…] takes a state.
+    (r"unknown state|takes a state", r"\b([VQA]|pi|[VQ]_diff)\[t\d"),
+    # With no part that speaks of an MDP, a claim is plain algebra.
+    (r"needs parameters, and there are none", r"every MDP"),
 ]
 # These answers are "undecided", but show that a trace is not the loss.
 _BROKEN_TRACE = re.compile(r"in floats and .* in real numbers|floats decide otherwise")
