@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from symgrad.algebra.signs import line
 from symgrad.api.deciding import decided
-from symgrad.api.traced import with_origin
+from symgrad.api.traced import narrower_ranges, with_origin
 from symgrad.engine.interpreters.closed import ClosedFormInterpreter
 from symgrad.engine.interpreters.points import varied_points
 from symgrad.errors import InputError, OutOfBudget, Undecided
@@ -42,8 +42,8 @@ def finding_outside(
     """Return a finding at one point that settles the claim on all of the ranges, if any does."""
     if inside.claim.op == "never_gradient":
         return None
-    case_analysis = filter(settles_wider_ranges, _outside(inside.scope, asked, at_point))
-    found = attempt(_WORK, lambda: next(case_analysis, None))
+    witnessed = filter(settles_wider_ranges, _outside(inside.scope, asked, at_point))
+    found = attempt(_WORK, lambda: next(witnessed, None))
     if found is None:
         return None
     return found.with_remarks(_explained(found.claim, inside))
@@ -61,7 +61,7 @@ def audit_outside(inside: Audit, asked: Model, at_point: Callable[[Ranges], Audi
             if shown.relation != "not-gradient" and there.relation == "not-gradient":
                 shown = there
             elif shown is inside and _breaks_the_proportion(inside, there):
-                why = f"for {_described(inside.scope, asked)}, {relation_text(inside)}"
+                why = f"for {narrower_ranges(inside.scope.ranges, asked)}, {relation_text(inside)}"
                 symmetry = Finding.undecided(there.equality.statement, why)
                 shown = replace(there, multiple=Multiple("undecided"), symmetry=symmetry)
             if ascent.ruling == "refuted" and shown.relation == "not-gradient":
@@ -72,7 +72,7 @@ def audit_outside(inside: Audit, asked: Model, at_point: Callable[[Ranges], Audi
     if shown is inside:
         return replace(inside, ascent=ascent)
     if ascent.ruling == "proved":
-        why = f"it never opposes the gradient for {_described(inside.scope, asked)}"
+        why = f"it never opposes the gradient for {narrower_ranges(inside.scope.ranges, asked)}"
         ascent = Finding.undecided(ascent.statement, f"{why}, and elsewhere that is not known")
     return replace(shown, update=_explained(shown.update, inside), ascent=ascent)
 
@@ -106,11 +106,6 @@ def _breaks_the_proportion(inside: Audit, there: Audit) -> bool:
     except InputError:
         # The factor has a pole there.
         return False
-
-
-def _described(box: Scope, asked: Model) -> str:
-    spans = (x.describe(name) for name, x in box.ranges.items() if x != asked.ranges.get(name, x))
-    return " and ".join(spans)
 
 
 def _explained(formula: Node, inside: Finding | Audit) -> Node:

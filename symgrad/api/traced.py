@@ -6,6 +6,7 @@ from symgrad.errors import Undecided
 from symgrad.mdp.model import Model
 from symgrad.runtime.budgets import bounded_here
 from symgrad.syntax.code import Code, Origin
+from symgrad.syntax.interval import Ranges
 from symgrad.syntax.node import Node
 from symgrad.tracing.failures import CannotFollow
 
@@ -50,13 +51,17 @@ def with_origin(formula: Node, **changes: Any) -> Node:
     return Node(formula.op, formula.args, formula.data._replace(**changes))
 
 
+def narrower_ranges(box: Ranges, asked: Model) -> str:
+    """Return in words those ranges of a box that are narrower than were asked for."""
+    spans = (x.describe(name) for name, x in box.items() if x != asked.ranges.get(name, x))
+    return " and ".join(spans)
+
+
 def only_on_a_region(formula: Node, asked: Model, region: Model) -> str:
     """Return why a traced formula does not cover the ranges, and how to ask for less."""
     assert isinstance(formula.data, Origin)
-    spans = (
-        span.describe(name) for name, span in region.ranges.items() if span != asked.ranges[name]
-    )
+    box = narrower_ranges(region.ranges, asked)
     return (
-        f"the update of {formula.name} is known only for {' and '.join(spans)}, since "
+        f"the update of {formula.name} is known only for {box}, since "
         f"{formula.data.narrowed_because}; ask for that region with `where`"
     )
